@@ -1,0 +1,136 @@
+"""Solve, polish, check. Only a point that passes the checker is ever returned."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from svm_qp.backends import certificates
+from svm_qp.backends.auto import choose, name_of
+from svm_qp.backends.backend import Candidate, Run
+from svm_qp.backends.polish import is_cheap, polished
+from svm_qp.backends.result import QPSolution, Stats
+from svm_qp.base.arrays import as_positive
+from svm_qp.base.budget import Budget, Progress
+from svm_qp.base.errors import NonConvexError, NotConvergedError
+from svm_qp.base.threads import serial_blas
+from svm_qp.qp import QP, Checker, KKTReport, Point
+
+
+def solve(
+    qp: QP,
+    backend: Any = "auto",
+    *,
+    tol: float = 1e-8,
+    polish: bool = True,
+    warm_start: QPSolution | Point | None = None,
+    max_iter: int | None = None,
+    time_limit: float | None = None,
+    progress: bool | Callable[[Progress], None] | None = None,
+) -> QPSolution:
+    """The verified solution of a QP. `Formulation.solve` describes the options."""
+    if not as_positive(tol, "tol") < 1:
+        raise ValueError(f"tol is a relative error, and must be below 1, not {tol!r}.")
+    if not isinstance(polish, bool | np.bool_):
+        raise ValueError(f"polish must be True or False, not {polish!r}.")
+    start = warm_start.kkt.point if isinstance(warm_start, QPSolution) else warm_start
+    start = None if start is None else _checked(qp, start, "warm_start")
+    run = Run(Checker(qp, float(tol)), polish, start, Budget(max_iter, time_limit, progress))
+    solver, reason = choose(backend, qp)
+    name, budget = name_of(solver), run.budget
+    if getattr(solver, "convex_only", True) and qp.convex is False:
+        raise NonConvexError(
+            f"P has a negative eigenvalue, so the QP is not convex and {name} cannot solve it. For "
+            'an SVM, choose a positive semidefinite kernel, or backend="smo" to find a KKT point.'
+        )
+
+    def solution(report: KKTReport, candidate: Candidate, was_polished: bool) -> QPSolution:
+        checking = run.checker.seconds
+        stats = Stats(
+            name, reason, candidate.verdict, tuple(budget.stages), budget.iterations,
+            was_polished, budget.seconds - checking, checking,
+        )  # fmt: skip
+        assert candidate.point is not None
+        return QPSolution(qp, report, stats, candidate.point, was_polished or candidate.on_bounds)
+
+    best, verdict, searched = None, "", False
+    with closing(budget), closing(_candidates(solver, qp, run)) as candidates:
+        if run.reduction:
+            certificates.raise_if_clashing(run.reduction)
+        for candidate in candidates:
+            verdict = candidate.verdict
+            for report, was_polished in _reports(candidate, run):
+                if report.ok:
+                    return solution(report, candidate, was_polished)
+                if best is None or _error(report) < _error(best[0]):
+                    best = report, candidate, was_polished
+            if not searched and not candidate.on_bounds and not budget.exhausted:
+                searched = True  # before the backend spends more attempts on the impossible
+                certificates.raise_if_no_optimum(qp, run, candidate.point)
+        limit = budget.exhausted
+        if not limit and not searched:
+            certificates.raise_if_no_optimum(qp, run, best[0].point if best else None)
+
+    advice = (
+        "Raise the limit, or pass `error.solution` as warm_start to resume."
+        if limit
+        else "That decides nothing about the problem. Try another backend, a larger tol, "
+        "a smaller C or standardised features."
+    )
+    cause = limit or f"it could go no further (its own verdict: {verdict or 'none'})"
+    if best is None:  # the origin is as good a point to report as any
+        origin = Candidate(Point(np.clip(0.0, qp.lb, qp.ub)), verdict)
+        assert origin.point is not None
+        best = run.checker(origin.point), origin, False
+    raise NotConvergedError(
+        f"{name} did not converge to tol={tol:g}: {cause}. At its best point, {best[0].verdict} {advice}",
+        solution(*best),
+    )
+
+
+def _candidates(solver: Any, qp: QP, run: Run) -> Iterator[Candidate]:
+    """Whatever the backend gives, as candidates of the right shape."""
+    answers = solver.solve(qp, run)
+    for answer in answers if isinstance(answers, Iterator | list) else [answers]:
+        candidate = answer if isinstance(answer, Candidate) else Candidate(answer)
+        point = candidate.point
+        if point is not None:
+            point = _checked(qp, point, f"The answer of {name_of(solver)}")
+            parts = (part for part in vars(point).values() if part is not None)
+            point = point if all(np.isfinite(part).all() for part in parts) else None
+        yield Candidate(point, candidate.verdict, candidate.on_bounds)
+
+
+def _reports(candidate: Candidate, run: Run) -> Iterator[tuple[KKTReport, bool]]:
+    """The reports on a candidate as it is and as polished, the more promising first."""
+    if candidate.point is None:
+        return
+    may_polish = run.polish and not run.budget.exhausted
+    polish_first = may_polish and is_cheap(candidate, run)
+    if not polish_first:
+        yield run.checker(candidate.point), False
+    if may_polish:
+        with serial_blas():
+            point = polished(candidate.point, candidate.on_bounds, run)
+        if point is not None:
+            yield run.checker(point), True
+    if polish_first:
+        yield run.checker(candidate.point), False
+
+
+def _error(report: KKTReport) -> float:
+    return max(report.residual, report.gap)
+
+
+def _checked(qp: QP, point: Any, what: str) -> Point:
+    """A copy of the point, with float vectors of the right lengths."""
+    if not isinstance(point, Point):
+        raise ValueError(f"{what} must be a solution or a Point, not {type(point).__name__}.")
+    parts = {}
+    for name, size in ("x", qp.n), ("z", len(qp.h)), ("y", len(qp.b)), ("z_box", qp.n), ("w", 0):
+        if (part := getattr(point, name)) is not None:
+            parts[name] = np.array(part, float).ravel()
+            if name != "w" and len(parts[name]) != size:
+                raise ValueError(f"{what} has {len(parts[name])} entries in {name}, not {size}.")
+    return Point(**parts)

@@ -1,0 +1,101 @@
+"""Finishing a backend's point on its active set.
+
+The polish only tidies. A point that it would have to move far is left to fail the check, so that
+it can neither hide a broken backend nor stand in for one.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import splu
+
+from svm_qp.backends.backend import Candidate, Run
+from svm_qp.backends.conditioning import Scaled, too_large
+from svm_qp.base.arrays import Array
+from svm_qp.native import polish as native
+from svm_qp.native.faces import step_time
+from svm_qp.qp import QP, Point
+
+FARTHEST = 0.25  # relative to the size of the point
+
+
+def is_cheap(candidate: Candidate, run: Run) -> bool:
+    """Whether to polish a point even if it would pass as it is."""
+    if not candidate.on_bounds or not run.reduction or not candidate.point:
+        return True
+    low, high = run.reduction.active(candidate.point, True)
+    time = step_time(run.reduction.problem, np.count_nonzero(~low & ~high), len(low))
+    return time < (4e5 if run.tol > 1e-6 else 2e6)
+
+
+def polished(point: Point, on_bounds: bool, run: Run) -> Point | None:
+    """The exact optimum beside `point`, or `None` if none is found there."""
+    if not on_bounds:
+        point = run.checker(point).point  # with every multiplier filled in
+    with np.errstate(all="ignore"):
+        if not (reduction := run.reduction):
+            return _polish_general(run.checker.qp, point)
+        problem = reduction.problem
+        start = reduction.state(point, None if on_bounds else reduction.active(point, False))
+        state = native.polish(problem, start, run.budget, None if on_bounds else problem.free(start.beta))
+    if state is None:
+        return None
+    moved, size = np.abs(state.beta - start.beta).sum(), np.abs(start.beta).sum()
+    nothing = not state.beta.any() and size * problem.curvature < 1e-3
+    return reduction.point(state) if on_bounds or moved <= FARTHEST * size or nothing else None
+
+
+def _polish_general(qp: QP, point: Point) -> Point | None:
+    """Solve the KKT equations with the tight constraints as equalities; revise those and repeat."""
+    if too_large(qp):
+        return None
+    m = Scaled(qp, float(np.abs(qp.P.diagonal()).max() or np.abs(qp.q).max() or 1.0))
+    start = m.reduce(point)
+    assert start.z is not None and start.y is not None and start.z_box is not None
+    lower, upper = np.flatnonzero(m.lb > -np.inf), np.flatnonzero(m.ub < np.inf)
+    identity, P = sp.eye_array(m.n, format="csr"), sp.csr_array(m.P)
+    C = sp.vstack([sp.csr_array(m.A), sp.csr_array(m.G), -identity[lower], identity[upper]], "csr")
+    side = np.concatenate([m.b, m.h, -m.lb[lower], m.ub[upper]])
+    z = np.concatenate([start.y, start.z, np.maximum(-start.z_box[lower], 0), np.maximum(start.z_box[upper], 0)])
+    x, equality = start.x.copy(), np.arange(len(side)) < len(m.b)
+    x_size, z_size = np.abs(x).max() or 1.0, max(np.abs(z).max(initial=0), np.abs(m.q).max()) or 1.0
+    tight = equality | (z / z_size > (side - C @ x) / x_size)
+    for _ in range(native.MAX_FACES):
+        z[~tight] = 0
+        x, z[tight] = _solve_equalities(P, m.q, C[tight], side[tight], x, z[tight])
+        violated = C @ x - side > 1e-14 * (abs(C) @ np.abs(x) + np.abs(side))
+        revised = equality | np.where(tight, z >= -1e-14 * z_size, violated)
+        if (revised == tight).all():
+            break
+        tight = revised
+    if not np.abs(x - start.x).max() <= FARTHEST * np.abs(start.x).max() + 1e-3 * np.abs(m.q).max() + 1e-3 * (not m.q.any()):
+        return None
+    z = np.where(equality, z, np.maximum(z, 0))
+    ends = np.cumsum([len(m.b), len(m.h), len(lower)])
+    y, z_rows, z_lower, z_upper = np.split(z, ends)
+    z_box = np.zeros(m.n)
+    z_box[upper] += z_upper
+    z_box[lower] -= z_lower
+    x[np.abs(x) < 1e-20 * x_size] = 0
+    for vector in z_rows, y, z_box:
+        vector[np.abs(vector) < 1e-20 * z_size] = 0
+    result = m.restore(Point(x, z_rows, y, z_box))
+    for at, bound, part in zip((lower, upper), (qp.lb, qp.ub), np.split(tight, ends)[2:], strict=True):
+        on = m.moving[at[part]]
+        result.x[on] = bound[on]
+    return result
+
+
+def _solve_equalities(
+    P: sp.csr_array, q: Array, C: sp.csr_array, side: Array, x: Array, z: Array
+) -> tuple[Array, Array]:
+    """The solution of Px + q + Cᵀz = 0, Cx = side nearest the given one, whatever the ranks."""
+    K = sp.block_array([[P, C.T], [C, None]], format="csc") if len(z) else P.tocsc()
+    rhs, solution = np.concatenate([-q, side]), np.concatenate([x, z])
+    ridge = sp.diags_array(np.repeat([1e-11, -1e-11], [len(x), len(z)]))
+    try:
+        factor = splu((K + ridge).tocsc())
+    except RuntimeError:
+        return x, z
+    for _ in range(10):
+        solution += factor.solve(rhs - K @ solution)
+    return solution[: len(x)], solution[len(x) :]

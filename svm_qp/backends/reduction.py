@@ -1,0 +1,226 @@
+"""From a QP with an SVM's structure to the native problem, and back.
+
+A dual, min ½αᵀ(SKS)α + qᵀα over a box and one or two sums, becomes it by β = Sα. A primal goes
+through its dual, whose α is the primal's z. Copies of a row merge into one variable.
+"""
+
+import numpy as np
+
+from svm_qp.base.arrays import TINY, Array, dense
+from svm_qp.native.problem import Problem, State
+from svm_qp.qp import QP, Checker, Gram, Margins, Point
+from svm_qp.qp.operators import Diagonal, SignedPoints
+from svm_qp.qp.units import ROUNDING, multiplier_size, resolution
+
+
+def why_irreducible(qp: QP) -> str | None:
+    """What keeps the native solvers from this QP, or `None`."""
+    if isinstance(qp.P, Gram):
+        if len(qp.h) or len(qp.b) > 2:
+            return "it has constraints other than bounds and up to two sums"
+        if not (qp.lb > -np.inf).all() or not (qp.lb < qp.ub).any():
+            return "its variables are not confined to a box"
+        A = dense(qp.A.explicit()) * qp.P.signs
+        return None if len(A) < 2 or _mixing(A) is not None else "its sums are not over two groups"
+    if isinstance(qp.G, Margins) and isinstance(qp.P, Diagonal) and not len(qp.b):
+        d, curvature = qp.G.width, qp.P.diagonal()
+        plain = (curvature[:d] == 1).all() and not curvature[d:].any() and not qp.q[:d].any()
+        unbounded = (qp.ub == np.inf).all() and (qp.lb[: d + 1] == -np.inf).all()
+        if plain and unbounded and not qp.lb[d + 1 :].any() and (qp.q[d + 1 :] > 0).all():
+            return None
+    return "it has the structure of neither an SVM's dual nor its primal"
+
+
+class DualView:
+    """A reducible QP as min ½‖Σαᵢvᵢ‖² + qᵀα, Aα = total, lb ≤ α ≤ ub, whichever way it is posed."""
+
+    def __init__(self, qp: QP) -> None:
+        self.qp, self.vectors = qp, vectors_of(qp)
+        if isinstance(qp.G, Margins):
+            self.width: int | None = qp.G.width
+            self.q, self.lb, self.ub = qp.h, np.zeros(len(qp.h)), np.full(len(qp.h), np.inf)
+            self.ub[: qp.G.slacks] = qp.q[qp.G.width + 1 :]
+            self.A, self.total = qp.G.intercept[None], qp.q[qp.G.width, None]
+        else:
+            self.width, self.q, self.lb, self.ub = None, qp.q, qp.lb, qp.ub
+            self.A, self.total = dense(qp.A.explicit()), qp.b
+
+    def read(self, point: Point) -> tuple[Array, Array, Array | None]:
+        """α, the multipliers y of the sums (the intercept first), and w if the point has one."""
+        if (d := self.width) is not None:
+            return np.zeros(len(self.q)) if point.z is None else point.z, point.x[d, None], point.x[:d]
+        return point.x, np.zeros(len(self.A)) if point.y is None else point.y, point.w
+
+    def write(self, alpha: Array, y: Array, w: Array | None, slack: Array | None = None) -> Point:
+        """The inverse of `read`. A primal's ξ defaults to the hinge, less what is only rounding."""
+        if not isinstance(G := self.qp.G, Margins):
+            return Point(alpha, y=y, w=w)
+        w = G.weights(alpha) if w is None else w
+        if slack is None:
+            shift = y[0] * G.intercept
+            slack = -(self.q + shift + G.margins(w))
+            slack *= slack > ROUNDING * (G.margins_size(w) + np.abs(shift) + np.abs(self.q))
+        return Point(np.concatenate([w, y, slack[: G.slacks]]), z=alpha)
+
+    def active(self, point: Point, on_bounds: bool) -> tuple[Array, Array]:
+        """Which αᵢ are at their lower and upper bounds.
+
+        An interior point is on none. Of each complementary pair, a distance to a bound and that
+        bound's multiplier, it is taking one to zero: the smaller.
+        """
+        alpha, y, _ = self.read(point)
+        if on_bounds:
+            return alpha <= self.lb, alpha >= self.ub
+        if self.width is None:
+            assert point.z_box is not None
+            surplus = -point.z_box
+        else:
+            surplus = self.q - self.qp.G @ point.x
+            surplus[: self.qp.n - self.width - 1] -= point.x[self.width + 1 :]
+        margin = self.margin(y)
+        margin *= resolution(self.vectors.lengths, alpha, margin)
+        pull = surplus / margin * multiplier_size(alpha, self.ub - self.lb)
+        low = alpha - self.lb <= np.maximum(pull, 0)
+        return low, (self.ub - alpha <= np.maximum(-pull, 0)) & (~low | (self.lb == self.ub))
+
+    def margin(self, y: Array) -> float:
+        """The size of one margin."""
+        if self.qp.margin_unit is None:
+            return float(np.abs(self.q).max()) or 1.0
+        return self.qp.margin_unit(y)
+
+
+class Reduction(DualView):
+    """The native `problem`, and the maps between its states and the QP's points."""
+
+    def __init__(self, checker: Checker) -> None:
+        super().__init__(checker.qp)
+        signs = self.vectors.signs
+        sited = self._without_copies()
+        self._kept, self._owner = self._merge(sited.rows)
+        kept, s = self._kept, signs[self._kept]
+        A = self.A[:, kept] * s
+        self._mix = _mixing(A)
+        if self._mix is None:
+            self._mix = np.eye(len(A))
+        else:
+            first = (A == A[:, :1]).all(axis=0)
+            A = np.array([first, ~first][: len(A)], float)
+        total = np.linalg.solve(self._mix, self.total) if self.total.any() else np.zeros(len(A))
+        self._caps = self._gather(self.ub)
+        ends = s * self.lb[kept], s * self._caps
+        lower, upper, p = np.minimum(*ends) + 0.0, np.maximum(*ends) + 0.0, s * self.q[kept]
+
+        # With a tiny C the intercept cancels p on the larger class. Cancelling it here, exactly,
+        # leaves the solvers every digit of the tiny scores that decide the answer.
+        self._shift = np.zeros(len(A))
+        if len(A) == 1 and not total.any() and np.isfinite(self._caps).all() and (A == 1).all():
+            self._shift[0] = -p[np.argmax(s * (upper.sum() + lower.sum()))]
+            p += self._shift[0]
+
+        def product(beta: Array) -> Array:
+            return s * checker.product(self._scatter(beta))[kept]
+
+        rows = sited.rows if isinstance(kept, slice) else kept if sited.rows is None else sited.rows[kept]
+        self.problem = Problem(
+            sited.points if rows is None else sited.points.take(rows),
+            p,
+            lower,
+            upper,
+            A,
+            total,
+            None if sited.rows is None else rows,
+            product,
+            lambda b: self.margin(self._multipliers(b)),
+        )
+
+    def state(self, point: Point | None, active: tuple[Array, Array] | None = None) -> State:
+        """The point as a native state, with the `active` variables put on their bounds."""
+        problem = self.problem
+        if point is None:
+            beta = np.clip(0.0, problem.lower, problem.upper)
+            return State(beta, -self._shift, problem.lift(beta))
+        alpha, y, w = self.read(point)
+        given = self.vectors.signs[self._kept] * self._gather(alpha)
+        if active:
+            alpha = np.where(active[0], self.lb, np.where(active[1], self.ub, alpha))
+        beta = self.vectors.signs[self._kept] * self._gather(alpha)
+        beta = problem.snapped(np.clip(beta, problem.lower, problem.upper))
+        u = w if w is not None and problem.explicit else problem.lift(given if active else beta)
+        return State(beta, y @ self._mix - self._shift, u.copy())
+
+    def point(self, state: State) -> Point:
+        """The state as a point of the QP, with any intercept that has a choice in its middle."""
+        problem, b = self.problem, state.b
+        if not (problem.A @ problem.free(state.beta)).all():
+            low, high = problem.interval(state.beta, problem.p + problem.scores(state.u))
+            b = np.where(low < high, (low + high) / 2, b)
+        w = state.u if problem.explicit else None
+        return self.write(self._scatter(state.beta), self._multipliers(b), w)
+
+    def intercepts(self, state: State) -> tuple[Array, Array]:
+        """The multipliers y at the two ends of the range that suits the state best."""
+        low, high = self.problem.interval(state.beta, self.problem.p + self.problem.scores(state.u))
+        return self._multipliers(low), self._multipliers(high)
+
+    def _multipliers(self, b: Array) -> Array:
+        if len(b) == 1:
+            return (b + self._shift) / self._mix[0]
+        return np.linalg.solve(self._mix.T, b)
+
+    def _without_copies(self) -> SignedPoints:
+        vectors = self.vectors
+        if isinstance(vectors, Gram) and not vectors.factored:
+            return vectors.distinct
+        # A linear solve is so cheap that looking for copies pays only where a sample shows many.
+        if len(vectors.points) > 20_000:
+            sample = vectors.points.take(np.arange(0, len(vectors.points), len(vectors.points) // 1000))
+            if (first := sample.first_copy) is not None and len(set(first)) < 0.97 * len(first):
+                return Gram(vectors.points, vectors.signs, vectors.rows).distinct
+        return vectors
+
+    def _merge(self, sites: Array | None) -> tuple[Array | slice, Array | None]:
+        """The variables that stay, and for each variable the one it joins (-1 if fixed at zero)."""
+        n = len(self.q)
+        leader, live = np.arange(n), (self.lb != 0) | (self.ub != 0)
+        if sites is not None and not self.lb.any():
+            key = 2 * sites + (self.vectors.signs > 0)
+            first, alive = np.zeros(key.max() + 1, np.intp), np.flatnonzero(live)[::-1]
+            first[key[alive]] = alive
+            twin = first[key]
+            alike = (self.q == self.q[twin]) & (self.A == self.A.take(twin, axis=1)).all(axis=0)
+            leader = np.where(alike & (np.isinf(self.ub) == np.isinf(self.ub[twin])), twin, leader)
+        stays = live & (leader == np.arange(n))
+        if stays.all():
+            return slice(None), None
+        return np.flatnonzero(stays), np.where(live, (np.cumsum(stays) - 1)[leader], -1)
+
+    def _gather(self, values: Array) -> Array:
+        return values if self._owner is None else np.bincount(self._owner + 1, values)[1:]
+
+    def _scatter(self, beta: Array) -> Array:
+        """α, with a merged variable shared in proportion to the caps."""
+        merged = self.vectors.signs[self._kept] * beta + 0.0
+        if self._owner is None:
+            return merged
+        if np.isfinite(self._caps).all():
+            return (merged / (self._caps + TINY))[self._owner] * self.ub
+        shares = np.where(np.isinf(self.ub), 1.0, self.ub)
+        return (merged / (self._gather(shares) + TINY))[self._owner] * shares
+
+
+def vectors_of(qp: QP) -> SignedPoints:
+    """The signed points that a reducible QP is made of."""
+    vectors = qp.G if isinstance(qp.G, Margins) else qp.P
+    assert isinstance(vectors, SignedPoints)
+    return vectors
+
+
+def _mixing(A: Array) -> Array | None:
+    """M with A = M · (indicators of the groups), if A has as many distinct columns as rows."""
+    if not len(A):
+        return None
+    first = (A == A[:, :1]).all(axis=0)
+    M = A[:, [0, first.argmin()][: len(A)]]
+    grouped = (first | (A == M[:, -1:]).all(axis=0)).all()
+    return M if grouped and (M[0, 0] if len(A) == 1 else np.linalg.det(M)) else None

@@ -1,0 +1,165 @@
+"""Linear constraints on w or on f, and what they add to a primal and to a dual.
+
+Each bounds ⟨w, ψ⟩ + a·b for some vector ψ, just as a margin constraint does. So each finite bound
+is one more row of the primal and one more multiplier μ ≥ 0 of the dual, which turns the dual's
+equations into w = Σαᵢyᵢφ(xᵢ) − Σ price · ψ and Σαᵢyᵢ = Σ price · a, with price = μ_upper − μ_lower.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svm_qp.backends.reduction import DualView
+from svm_qp.base.arrays import EPS, TINY, Array, as_matrix, as_vector, dense
+from svm_qp.base.frozen import Frozen
+from svm_qp.formulations.space import Space
+from svm_qp.kernels import Features, Precomputed
+from svm_qp.kernels.bordered import Bordered
+from svm_qp.qp import QP, Block, Gram, Margins
+
+
+class Constraint(Frozen, ABC):
+    """lower ≤ (linear functions of the model) ≤ upper. Either bound may be left out."""
+
+    def __init__(self, count: int, single: bool, lower: Any, upper: Any) -> None:
+        if lower is None and upper is None:
+            raise ValueError(f"{type(self).__name__} needs lower, upper or both.")
+        self.single = single
+        self.lower, self.upper = (
+            as_vector(np.full(count, bound) if np.ndim(bound) == 0 else bound, name, count, finite=False)
+            for name, bound in {
+                "lower": -np.inf if lower is None else lower,
+                "upper": np.inf if upper is None else upper,
+            }.items()
+        )
+        empty = (self.lower > self.upper) | (self.lower == np.inf) | (self.upper == -np.inf)
+        if empty.any():
+            raise ValueError(f"lower and upper leave no room at row {empty.argmax()}.")
+
+    @abstractmethod
+    def _functionals(self, name: str, space: Space, points: Any) -> tuple[Any, Array, Array]:
+        """The vectors ψ, the coefficients a of b, and the size of a change of one margin.
+
+        For explicit points ψ is a matrix; otherwise it is (some points, weights on them).
+        """
+
+
+class WeightConstraint(Constraint):
+    """lower ≤ matrix @ w ≤ upper. `WeightConstraint(np.eye(d), lower=0)` keeps w non-negative."""
+
+    def __init__(self, matrix: Any, *, lower: Any = None, upper: Any = None) -> None:
+        single = np.ndim(matrix) == 1
+        self._matrix = sp.csr_array(as_matrix(np.reshape(matrix, (1, -1)) if single else matrix, "matrix"))
+        super().__init__(self._matrix.shape[0], single, lower, upper)
+
+    def _functionals(self, name: str, space: Space, points: Any) -> tuple[Any, Array, Array]:
+        if not space.linear:
+            raise ValueError(f"{name} constrains w, which this kernel lacks. Use a ScoreConstraint.")
+        if (width := self._matrix.shape[1]) != points.width:
+            raise ValueError(f"{name} has {width} columns, but w has {points.width} entries.")
+        spread = points.combine_size(np.ones(len(points))) / len(points)
+        size = abs(self._matrix) @ (1 / np.where(spread > 0, spread, 1))
+        return self._matrix, np.zeros(len(size)), size
+
+
+class ScoreConstraint(Constraint):
+    """lower ≤ Σⱼ weightsⱼ f(pointsⱼ) ≤ upper, under any kernel.
+
+    `weights` has one entry for each point, or is a matrix with one row for each constraint.
+    """
+
+    def __init__(self, points: Any, weights: Any, *, lower: Any = None, upper: Any = None) -> None:
+        count, single = as_matrix(points, "points").shape[0], np.ndim(weights) == 1
+        self._points = points.copy() if hasattr(points, "columns") else as_matrix(points, "points")
+        self._weights = dense(as_matrix(np.reshape(weights, (1, -1)) if single else weights, "weights"))
+        if self._weights.shape[1] != count:
+            raise ValueError(f"weights has {self._weights.shape[1]} entries for {count} points.")
+        super().__init__(len(self._weights), single, lower, upper)
+
+    def _functionals(self, name: str, space: Space, points: Any) -> tuple[Any, Array, Array]:
+        if isinstance(space.kernel, Precomputed):
+            raise ValueError(f"{name} needs kernel values among its points; Precomputed has none.")
+        anchors, weights = space.embed(self._points, points, f"points of {name}"), self._weights
+        total, size = weights.sum(axis=1), np.abs(weights).sum(axis=1)
+        total[np.abs(total) <= 64 * EPS * size] = 0  # centred weights leave b out exactly
+        explicit = isinstance(points, Features)
+        return anchors.combine(weights.T).T if explicit else (anchors, weights), total, size
+
+
+class Constraints:
+    """Named constraints over given points. `rescale` makes each one count in margins."""
+
+    def __init__(self, given: Mapping[str, Constraint], space: Space, points: Any, rescale: bool) -> None:
+        self._given = given
+        vectors, totals, sizes = zip(*(c._functionals(n, space, points) for n, c in given.items()), strict=True)
+        scales = [np.where(rescale & (size > 0), 1 / (size + TINY), 1.0) for size in sizes]
+        if isinstance(points, Features):
+            extra = sp.vstack([sp.diags_array(s) @ sp.csr_array(v) for s, v in zip(scales, vectors, strict=True)])
+            data = sp.vstack([points.data, extra], "csr") if points.sparse else np.vstack([points.data, extra.toarray()])
+            self._points: Any = Features(points.kernel, data, points.origin)
+        else:
+            sums = [(anchors, (s[:, None] * weights).T) for s, (anchors, weights) in zip(scales, vectors, strict=True)]
+            self._points = Bordered.around(points, sums)
+        self._scale, self._first = np.concatenate(scales), len(points)
+        self._starts = np.cumsum([0, *map(len, scales)])
+
+        # One multiplier for each finite bound; sign +1 is a lower bound, as for a margin.
+        bounds = np.column_stack([np.concatenate([getattr(c, side) for c in given.values()]) for side in ("lower", "upper")])
+        self._row, side = np.nonzero(np.isfinite(bounds))
+        self._signs = 1.0 - 2 * side
+        self._limits = -self._signs * bounds[self._row, side] * self._scale[self._row]
+        self._intercept = self._signs * (np.concatenate(totals) * self._scale)[self._row]
+
+    def added_to(self, qp: QP) -> QP:
+        """The primal with more rows, or the dual with more variables."""
+        view, extra = DualView(qp), len(self._row)
+        old = view.vectors
+        rows = np.concatenate([np.arange(len(old.signs)) if old.rows is None else old.rows, self._first + self._row])
+        signs, intercept = np.append(old.signs, self._signs), np.append(view.A[0], self._intercept)
+        limits = np.append(view.q, self._limits)
+        blocks = []
+        for name, start, stop in zip(self._given, self._starts, self._starts[1:], strict=False):
+            own = self._row[(self._row >= start) & (self._row < stop)] - start
+            says = dict.fromkeys(("holds", "stationary", "box_sign"), "lower ≤ value ≤ upper")
+            says |= dict.fromkeys(("sign", "lower"), "μ ≥ 0")
+            says |= dict.fromkeys(("tight", "tight_lower"), "μ = 0 unless its bound is tight")
+            blocks.append(Block(name, len(own), own, says))
+        if isinstance(qp.G, Margins):
+            return QP(
+                qp.P,
+                qp.q,
+                G=Margins(self._points, signs, rows, intercept, qp.G.slacks),
+                h=limits,
+                lb=qp.lb,
+                variables=qp.variables,
+                inequalities=[*qp.inequalities, *blocks],
+                margin_unit=qp.margin_unit,
+            )
+        return QP(
+            Gram(self._points, signs, rows),
+            limits,
+            A=intercept,
+            b=0.0,
+            lb=0.0,
+            ub=np.append(qp.ub, np.full(extra, np.inf)),
+            variables=[*qp.variables, *blocks],
+            equalities=qp.equalities,
+            margin_unit=qp.margin_unit,
+        )
+
+    def prices(self, multipliers: Array) -> dict[str, Any]:
+        """μ_upper − μ_lower for each constraint, in the user's units."""
+        parts = self._by_name(-self._signs * multipliers[len(multipliers) - len(self._row) :])
+        return {name: float(part[0]) if self._given[name].single else part for name, part in parts.items()}
+
+    def involved(self, multipliers: Array) -> list[str]:
+        """The names of the constraints with a multiplier."""
+        parts = self._by_name(multipliers[len(multipliers) - len(self._row) :])
+        return [name for name, part in parts.items() if part.any()]
+
+    def _by_name(self, values: Array) -> dict[str, Array]:
+        sums = np.bincount(self._row, values, len(self._scale)) * self._scale + 0.0
+        return dict(zip(self._given, np.split(sums, self._starts[1:-1]), strict=True))

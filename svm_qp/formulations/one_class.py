@@ -1,0 +1,65 @@
+"""The one-class SVM."""
+
+from typing import Any
+
+import numpy as np
+
+from svm_qp.base.arrays import Array, as_share, as_weights
+from svm_qp.formulations import wording
+from svm_qp.formulations.formulation import Formulation
+from svm_qp.formulations.solution import Solution
+from svm_qp.formulations.space import Space
+from svm_qp.kernels import Embedding
+from svm_qp.qp import QP, Gram
+
+
+class OneClassDual(Formulation):
+    """maximise −½ΣΣαᵢαⱼK(xᵢ, xⱼ) subject to Σαᵢ = νN and 0 ≤ αᵢ ≤ weightᵢ.
+
+    N is the total weight. f(x) = ΣαᵢK(xᵢ, x) + b is the plane that parts the rows from the origin
+    by the widest margin; it is negative on at most a share ν of them, the outliers.
+    """
+
+    title = "One-class dual"
+    mathematics = (
+        r"\max_{\alpha}\quad & -\tfrac12 \sum_{i,j} \alpha_i \alpha_j K(x_i, x_j) \\ "
+        r"\text{subject to}\quad & \sum_i \alpha_i = \nu N,"
+        r"\quad 0 \le \alpha_i \le \mathrm{weight}_i"
+    )
+
+    def __init__(self, X: Any, *, kernel: Any = "rbf", nu: float = 0.5, sample_weight: Any = None) -> None:
+        self.nu = as_share(nu, "nu")
+        # The origin is part of this problem, so it must stay where it is.
+        self._space = Space(X, kernel, None, lambda n: as_weights(sample_weight, n), centre=False)
+        self.sample_weight = as_weights(sample_weight, self._space.n)
+
+    def _declare(self, points: Embedding) -> QP:
+        n = len(points)
+        return QP(
+            Gram(points, np.ones(n)),
+            np.zeros(n),
+            A=np.ones(n),
+            b=self.nu * self.sample_weight.sum(),
+            lb=0.0,
+            ub=self.sample_weight,
+            variables=[wording.multipliers("alpha", n, "f(xᵢ) ≥ 0 − ξᵢ")],
+            equalities=[wording.total("nu", "Σ αᵢ = νN")],
+            margin_unit=self._unit,
+        )
+
+    def _unit(self, _: Array) -> float:
+        """What one typical row adds to its own score."""
+        lengths, weights = self._space.solved.lengths, self.sample_weight
+        return float(weights @ lengths**2) / np.count_nonzero(weights) or 1.0
+
+    def _loss(self, f: Array, b: float, rho: float) -> tuple[Array, Array, float]:
+        return -f, self.sample_weight, self.nu * self.sample_weight.sum() * b
+
+    def _predict(self, f: Array) -> Array:
+        return np.where(f > 0, 1, -1)
+
+    def _half_width(self, solution: Solution) -> float:
+        return abs(solution.b) / 2
+
+    def _settings(self) -> dict[str, Any]:
+        return {"ν": self.nu}

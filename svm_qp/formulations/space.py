@@ -1,0 +1,119 @@
+"""The feature space of one training set: how its rows, and later new ones, become points."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svm_qp.base.arrays import Array, Matrix, as_matrix, column_names, read_only
+from svm_qp.kernels import Embedding, Features, Function, Kernel, Linear
+
+FeatureMap = Callable[[Any], Any]
+
+
+class Space:
+    """X with its kernel, or with an explicit feature map under the linear kernel.
+
+    `declared` are the points as the user stated them. `solved` are those that a solve uses: the
+    same up to rounding and, if `centre`, a shift of explicit points, which moves only b.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        kernel: Any,
+        feature_map: FeatureMap | None = None,
+        weights: Callable[[int], Array] | None = None,
+        *,
+        centre: bool = True,
+    ) -> None:
+        if feature_map is not None and not callable(feature_map):
+            raise ValueError(f"feature_map must be a function of X, not {feature_map!r}.")
+        self.names, self.X = column_names(X), as_matrix(X)
+        self.n, self.width = self.X.shape
+        self.kernel, self.feature_map = as_kernel(kernel, self.X, weights), feature_map
+        self.declared: Any = self.kernel.embed(_mapped(self.X, feature_map))
+        self._map, self._centre = feature_map, centre
+        if self.kernel.prefers_feature_map(self.X):
+            self._map = self.kernel.feature_map
+
+    @property
+    def linear(self) -> bool:
+        """Whether w is a vector that the user can make sense of."""
+        return isinstance(self.declared, Features)
+
+    @cached_property
+    def solved(self) -> Any:
+        """The points, conditioned."""
+        points = self.declared
+        if self._map is not self.feature_map:
+            points = Linear().embed(_mapped(self.X, self._map))
+        if not np.isfinite(points.lengths @ points.lengths):
+            raise ValueError("kernel overflows on X: lower its degree or gamma, or scale X.")
+        return points.centred() if self._centre and isinstance(points, Features) else points
+
+    def explicit(self) -> "Space":
+        """The same space, with the kernel's feature map in place of the kernel."""
+        if self.linear:
+            return self
+        space = Space(self.X, Linear(), self.kernel.feature_map)
+        space.names = self.names
+        return space
+
+    def offset(self, w: Array | None) -> float:
+        """The intercept on the solved points, less the user's."""
+        return 0.0 if w is None or self.solved.origin is None else float(w @ self.solved.origin)
+
+    def offset_size(self, w: Array | None) -> float:
+        """The size of the terms in `offset`."""
+        shifted = w is not None and self.solved.origin is not None
+        return float(np.abs(w) @ np.abs(self.solved.origin)) if w is not None and shifted else 0.0
+
+    def embed(self, X: Any, points: Embedding, name: str = "X") -> Any:
+        """New rows in the space of `points`. A data frame's columns are matched by name."""
+        given = column_names(X)
+        if self.names and given and given != self.names:
+            if sorted(given) != sorted(self.names):
+                raise ValueError(f"{name} has the columns {given}, but needs {self.names}.")
+            X = X[list(self.names)]
+        X = as_matrix(X, name, copy=False)
+        if X.shape[1] != self.width:
+            raise ValueError(f"{name} has {X.shape[1]} columns, but needs {self.width}.")
+        return points.embed(_mapped(X, self.feature_map if points is self.declared else self._map))
+
+
+def as_kernel(kernel: Any, X: Matrix, weights: Callable[[int], Array] | None) -> Kernel:
+    """A kernel from an object, a function, or a name, which gets scikit-learn's defaults."""
+    if isinstance(kernel, Kernel):
+        return kernel
+    if isinstance(kernel, str):
+        return Kernel.from_name(kernel, gamma=scale_gamma(X, weights and weights(X.shape[0])))
+    if callable(kernel) and not isinstance(kernel, type):
+        return Function(kernel)
+    raise ValueError(f"kernel must be like RBF(gamma=1), a name or a function, not {kernel!r}.")
+
+
+def scale_gamma(X: Matrix, weights: Array | None) -> float:
+    """1 / (columns × the variance of all X's entries), counting each row by its weight."""
+    n, d = X.shape
+    share = np.full(n, 1 / n) if weights is None else weights / weights.sum()
+    mean = float(share @ (X @ np.ones(d))) / d
+    if sp.issparse(X):
+        squares = sp.csr_array(((X.data - mean) ** 2, X.indices, X.indptr), X.shape) @ np.ones(d)
+        squares += (d - np.diff(X.indptr)) * mean**2
+    else:
+        parts = np.array_split(X, -(-X.size // 100_000))
+        squares = np.concatenate([np.square(part - mean).sum(axis=1) for part in parts])
+    spread = float(share @ squares)
+    return 1 / spread if spread > (1e-15 * mean) ** 2 * d else 1.0
+
+
+def _mapped(X: Matrix, feature_map: FeatureMap | None) -> Matrix:
+    if feature_map is None:
+        return X
+    features = as_matrix(feature_map(read_only(X)), "feature_map(X)")
+    if features.shape[0] != X.shape[0]:
+        raise ValueError(f"feature_map returned {features.shape[0]} rows for {X.shape[0]}.")
+    return features

@@ -1,0 +1,79 @@
+"""The polynomial kernel and its explicit feature map."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from svm_qp.base.arrays import Array, Matrix, as_count, as_matrix, as_number, as_positive, dense
+from svm_qp.kernels.rows import ProductKernel
+
+MAX_MAP_ENTRIES = 200_000_000
+FEW_FEATURES = 256  # up to here, solving on the feature map is both faster and more accurate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Polynomial(ProductKernel):
+    """K(x, z) = (γ⟨x, z⟩ + coef0)^degree. With coef0 < 0 it is, in general, indefinite."""
+
+    degree: int = 3
+    gamma: float = 1.0
+    coef0: float = 0.0
+
+    name = "poly"
+    formula = r"(\gamma\, x^\top z + c_0)^p"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "degree", as_count(self.degree, "degree", least=0))
+        object.__setattr__(self, "gamma", as_positive(self.gamma, "gamma"))
+        object.__setattr__(self, "coef0", as_number(self.coef0, "coef0"))
+
+    @property
+    def is_psd(self) -> bool:
+        """True unless coef0 is negative."""
+        return self.coef0 >= 0
+
+    def transform(self, products: Array) -> None:
+        """Raise to the power by multiplying, which is many times faster than `pow`."""
+        from svm_qp.kernels import loops
+
+        real = products.dtype.type
+        loops.power(products.reshape(-1), real(self.gamma), real(self.coef0), self.degree)
+
+    def feature_map(self, X: Any) -> Array:
+        """φ(X), with ⟨φ(x), φ(z)⟩ = K(x, z).
+
+        With u = (√γ x, √coef0), φ has one column √(p!/∏kᵢ!) ∏uᵢ^kᵢ for each way to
+        write the degree p as Σkᵢ.
+        """
+        if not self.is_psd:
+            raise ValueError("coef0 is negative, so this kernel has no real feature map.")
+        X = as_matrix(X, copy=False)
+        n, width = X.shape[0], self._width(X)
+        if n * width > MAX_MAP_ENTRIES or width > 1_000_000:
+            raise ValueError(
+                f"The feature map would be {n:,} by {width:,}; the limits are "
+                f"{MAX_MAP_ENTRIES:,} entries and 1,000,000 columns. Use KernelDual."
+            )
+        u = list(math.sqrt(self.gamma) * dense(X).T.copy())
+        if self.coef0:
+            u.append(np.full(n, math.sqrt(self.coef0)))
+        columns = np.empty((width, n))
+        monomials = combinations_with_replacement(range(len(u)), self.degree)
+        for column, factors in zip(columns, monomials, strict=True):
+            repeats = math.prod(map(math.factorial, Counter(factors).values()))
+            column[:] = math.sqrt(math.factorial(self.degree) / repeats)
+            for factor in factors:
+                column *= u[factor]
+        return np.ascontiguousarray(columns.T)
+
+    def prefers_feature_map(self, X: Matrix) -> bool:
+        """Yes if it is narrow: its condition number is the square root of the Gram matrix's."""
+        width = self._width(X)
+        return self.is_psd and width <= FEW_FEATURES and X.shape[0] * width <= MAX_MAP_ENTRIES / 10
+
+    def _width(self, X: Matrix) -> int:
+        return math.comb(X.shape[1] + bool(self.coef0) + self.degree - 1, self.degree)

@@ -1,0 +1,182 @@
+"""The Newton system on a face of the box, which the Newton solver and the polish share.
+
+On the free variables F, with residuals r, sum errors e = Aβ − total and drift h = w − Φᵀβ:
+
+    dw − Φ_Fᵀ δ = −h,      Φ_F dw + A_Fᵀ db + δ/σ = −r,      A_F δ = −e.
+
+The proximal term δ/σ keeps it solvable whatever the rank. Eliminating dw leaves a system with one
+unknown for each free variable; eliminating δ leaves one for each feature. The smaller is solved.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.linalg
+
+from svm_qp.base.arrays import EPS, Array, dense
+from svm_qp.kernels.precomputed import Stored
+from svm_qp.native import cholesky
+from svm_qp.native.problem import Problem
+
+MAX_ORDER = 8_000  # of a matrix that is factored: 512 MB
+Step = tuple[Array, Array, Array]  # δ, db, du
+Solver = Callable[[Array, Array, Array], Step]  # of r, e, h
+
+
+class NoFactorError(Exception):
+    """The face is too large to factor, or its kernel is indefinite."""
+
+
+def step_time(problem: Problem, free: int, rows: int) -> float:
+    """A model of one Newton step's time in nanoseconds, by which solvers choose what to do next."""
+    points = problem.points
+    order = min(free, points.width) if problem.explicit else free
+    if order > MAX_ORDER:
+        return np.inf
+    build = free * order * (3 + (order if order < free else points.value_cost) / 40)
+    score = rows * (1 if problem.explicit else free) * points.value_cost / 30
+    return float(order**3 / 140 + build + score + 20 * rows + 1e5)
+
+
+class WorkingRows:
+    """The variables that may move in one round; the rest stay at their bounds."""
+
+    def __init__(self, problem: Problem, chosen: Array, free: int) -> None:
+        everything = chosen.sum() > 0.8 * len(chosen) and problem.explicit
+        self.rows = slice(None) if everything else np.flatnonzero(chosen)
+        self.explicit, self.A = problem.explicit, problem.A[:, self.rows]
+        self.lower, self.upper = problem.lower[self.rows], problem.upper[self.rows]
+        self.points = problem.points if everything else problem.points.take(self.rows)
+        self.weights = slice(None) if self.explicit else self.rows  # our part of u
+        if not self.explicit and len(self.points) <= min(max(600, 1.5 * free), MAX_ORDER / 2):
+            self.points = Stored(self.points.gram())
+        self._moments: tuple[Array, Array] | None = None
+
+    def lift(self, delta: Array) -> Array:
+        """The change in u that a change in these variables gives."""
+        return self.points.combine(delta) if self.explicit else delta
+
+    def scores(self, du: Array, among: Array | None = None) -> Array:
+        """The change in the scores of these rows, or of some `among` them."""
+        points = self.points if among is None else self.points.take(among)
+        if self.explicit:
+            return points.scores(du)
+        used = np.flatnonzero(du)
+        return points.apply(self.points.take(used), du[used])
+
+    def face(self, free: Array, sigma: float) -> Solver:
+        """Factor the system on the variables marked `free`."""
+        count = np.count_nonzero(free)
+        if self.explicit:
+            width = self.points.width
+            # Kernel values lose the small columns beside the large ones, where σ lets those matter.
+            delicate = width <= 500 and sigma * self.points.norms.max() > 1e11
+            if count > 0.6 * width or delicate or width <= 50:
+                return self._by_features(free, sigma)
+        return self._by_variables(np.flatnonzero(free), sigma)
+
+    def _by_variables(self, free: Array, sigma: float) -> Solver:
+        """(K_FF + I/σ) δ + A_Fᵀ db = Φ_F h − r."""
+        if len(free) > MAX_ORDER:
+            raise NoFactorError
+        points, A = self.points.take(free), self.A[:, free]
+        held = np.flatnonzero(A.any(axis=1))
+        A = A[held]
+        if len(free):
+            inverse, rho = self._factor(points, A, sigma)
+            Z = np.array([inverse(a) for a in A]).reshape(A.shape)
+
+        def solve(r: Array, e: Array, h: Array) -> Step:
+            delta, db = np.zeros(len(self.lower)), np.zeros(len(e))
+            if len(free):
+                step = inverse(self.scores(h, free) - r if h.any() else -r)
+                db[held] = np.linalg.solve(A @ Z.T, A @ step + e[held])
+                delta[free] = step - db[held] @ Z
+                db[held] -= rho * e[held]
+            return delta[free], db, self.lift(delta) - h
+
+        return solve
+
+    def _factor(self, points: Stored, A: Array, sigma: float) -> tuple[Callable[[Array], Array], float]:
+        """The inverse of K + ρAᵀA + I/σ. The ρ term changes only db, and makes K better posed."""
+        diagonal = np.abs(points.diagonal)
+        rho = float(np.median(diagonal)) or 1.0
+        for allowance in 16, 16e2, 16e4, 16e7:  # K may be semidefinite only to its rounding
+            M = points.gram()
+            if len(A) == 1 and (A == 1).all():
+                M += rho
+            else:
+                M += A.T @ (rho * A)
+            M.flat[:: len(M) + 1] += np.maximum(1 / sigma, allowance * EPS * (diagonal + rho))
+            if cholesky.factor(M):
+                return lambda rhs: cholesky.solve(M, rhs), rho
+        raise NoFactorError
+
+    def _by_features(self, free: Array, sigma: float) -> Solver:
+        """(MᵀM + diag(I/σ, 0)) (dw, db) = (−h, e)/σ − Mᵀr, where M = [Φ_F, A_Fᵀ]."""
+        d, k = self.points.width, len(self.A)
+        if d > MAX_ORDER:
+            raise NoFactorError
+        H = self._second_moments(free, sigma).copy()
+        counts = np.count_nonzero(self.A * free, axis=1)
+        H.flat[:: d + k + 1] += np.concatenate([np.full(d, 1 / sigma), counts == 0])
+        diagonal = H.diagonal().copy()
+        accurate = cholesky.factor(H) and (H.diagonal() ** 2 > 1e-11 * diagonal).all()
+        rows = np.flatnonzero(free)
+
+        def solve(r: Array, e: Array, h: Array) -> Step:
+            e, pulled = e * (counts > 0), r.any()
+            if pulled or not accurate:
+                points, A = self.points.take(rows), self.A[:, rows]
+            if accurate:
+                rhs = np.concatenate([-h, e]) / sigma
+                if pulled:
+                    rhs -= np.concatenate([points.combine(r), A @ r])
+                step = cholesky.solve(H, rhs)
+            else:
+                step = _least_squares(dense(points.data), A, sigma, r, e, h)
+            dw, db = step[:d], step[d:]
+            # δ is σ times a difference that rounding can swamp. Only the polish, with r ≠ 0, uses it.
+            delta = -sigma * (r + points.scores(dw) + db @ A) if pulled else r
+            return delta, db, dw
+
+        return solve
+
+    def _second_moments(self, free: Array, sigma: float) -> Array:
+        """MᵀM, updated by the rows that came and went where that is cheaper and accurate enough."""
+        if self._moments is not None and self.points.width > 16:
+            was_free, moments = self._moments
+            changed = np.flatnonzero(free != was_free)
+            if len(changed) < 0.7 * np.count_nonzero(free) and sigma * moments.max() < 1e11:
+                moments += self._outer(changed[free[changed]])
+                moments -= self._outer(changed[~free[changed]])
+                self._moments = free.copy(), moments
+                return moments
+        self._moments = free.copy(), self._outer(np.flatnonzero(free))
+        return self._moments[1]
+
+    def _outer(self, rows: Array) -> Array:
+        data, d = self.points.data, self.points.width
+        out = np.zeros((d + len(self.A),) * 2)
+        if self.points.sparse:
+            from svm_qp.native.loops import add_outer_products
+
+            A = np.ascontiguousarray(self.A)
+            add_outer_products(data.indptr, data.indices, data.data, A, rows, out)
+        elif len(rows):
+            X, A = data.take(rows, axis=0), self.A.take(rows, axis=1)
+            out[:d, :d], out[d:, :d], out[d:, d:] = X.T @ X, A @ X, A @ A.T
+        return out  # only the lower triangle is read
+
+
+def _least_squares(X: Array, A: Array, sigma: float, r: Array, e: Array, h: Array) -> Array:
+    """The system by features, through QR, which has the square root of its condition number."""
+    (m, d), k, root = X.shape, len(A), np.sqrt(sigma)
+    squares = np.einsum("ij,ij->i", A, A)
+    shift = (e / np.where(squares > 0, squares, 1) / sigma) @ A  # carries e into the residuals
+    M = np.zeros((m + d + k, d + k + 1), order="F")
+    M[:m, :d], M[:m, d:-1], M[:m, -1] = X, A.T, shift - r
+    M[m + np.arange(d + k), np.arange(d + k)] = np.concatenate([np.full(d, 1 / root), squares == 0])
+    M[m : m + d, -1] = -h / root - root * (shift @ X)
+    R = scipy.linalg.qr(M, overwrite_a=True, mode="raw", check_finite=False)[1]
+    return np.asarray(scipy.linalg.blas.dtrsv(R[: d + k, :-1], R[: d + k, -1]))
