@@ -33,13 +33,19 @@ def look_up(backend: Any) -> Any:
     """The backend object, or `None` for "auto"."""
     if not isinstance(backend, str):
         if isinstance(backend, type) or not callable(getattr(backend, "solve", None)):
-            raise ValueError(f"backend must be a name or have a method solve(qp, run): {backend!r}.")
+            raise ValueError(
+                f"backend must be a name or have a method solve(qp, run): {backend!r}."
+            )
         return backend
     if backend.startswith("cvxpy:"):
         return Cvxpy(backend.removeprefix("cvxpy:").upper())
     if backend not in names():
-        guess = "".join(f' Did you mean "{n}"?' for n in difflib.get_close_matches(backend, names(), 1))
-        raise ValueError(f'backend must be {", ".join(names())} or cvxpy:SOLVER, not "{backend}".{guess}')
+        guess = "".join(
+            f' Did you mean "{n}"?' for n in difflib.get_close_matches(backend, names(), 1)
+        )
+        raise ValueError(
+            f'backend must be {", ".join(names())} or cvxpy:SOLVER, not "{backend}".{guess}'
+        )
     return NAMED.get(backend)
 
 
@@ -53,7 +59,9 @@ def choose(backend: Any, qp: QP) -> tuple[Any, str]:
     if chosen is None and able:
         return NAMED[able], preferred[able]
     chosen = chosen or NAMED[next(iter(preferred))]
-    advice = f'Use backend="{able}" or "auto".' if able else "No built-in backend can; make it smaller."
+    advice = (
+        f'Use backend="{able}" or "auto".' if able else "No built-in backend can; make it smaller."
+    )
     raise UnsupportedError(
         f"{name_of(chosen)} cannot take this QP: {_refusal(chosen, qp)}. {advice}"
     )

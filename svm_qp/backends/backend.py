@@ -34,12 +34,14 @@ class Run:
 class Candidate:
     """A point, if the backend has one, and the backend's own word on it, which decides nothing.
 
-    `on_bounds` says that inactive multipliers are exactly on their bounds, not just near them.
+    `on_bounds` says that inactive multipliers are exactly on their bounds, not just near them,
+    and `polished` that the polish would add nothing.
     """
 
     point: Point | None
     verdict: str = ""
     on_bounds: bool = False
+    polished: bool = False
 
 
 class Backend(Protocol):

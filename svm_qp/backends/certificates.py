@@ -27,7 +27,9 @@ def raise_if_clashing(view: DualView) -> None:
     if not uncapped.any():
         return
     vectors = view.vectors
-    sites = (vectors if isinstance(vectors, Gram) else Gram(vectors.points, vectors.signs, vectors.rows)).distinct.rows
+    sites = (
+        vectors if isinstance(vectors, Gram) else Gram(vectors.points, vectors.signs, vectors.rows)
+    ).distinct.rows
     if sites is None:
         return
     partner = np.full(sites.max() + 1, -1)
@@ -107,7 +109,9 @@ def _farkas(M: Matrix, weight: Array | None, budget: Budget) -> Array | None:
     M, (height, width) = sp.csc_array(M @ sp.diags_array(column_scale)), M.shape
     batch = min(2 * height + 50, 400)
     order = np.random.default_rng(0).permutation(width)
-    columns = (order if weight is None else order[np.argsort(-weight[order], kind="stable")])[:batch]
+    columns = (order if weight is None else order[np.argsort(-weight[order], kind="stable")])[
+        :batch
+    ]
     last = np.inf
     while budget.seconds < budget.time_limit:
         budget.spend("certificate", 0)
@@ -157,7 +161,11 @@ def _dual_ray_error(view: DualView, ray: Array) -> Exception:
 
 
 def _infeasible(qp: QP, proof: Point) -> InfeasibleError:
-    kinds = (qp.inequalities, proof.z, ""), (qp.equalities, proof.y, ""), (qp.variables, proof.z_box, "the bounds on ")
+    kinds = (
+        (qp.inequalities, proof.z, ""),
+        (qp.equalities, proof.y, ""),
+        (qp.variables, proof.z_box, "the bounds on "),
+    )
     names = [
         f"{prefix}'{block.name}'"
         for blocks, multipliers, prefix in kinds

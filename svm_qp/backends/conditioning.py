@@ -106,10 +106,18 @@ def attempts(qp: QP, run: Run, solve: Callable[[Scaled, float], Candidate]) -> I
     if view:
         cap = float(np.median(view.ub[view.ub > view.lb]))
         natural = view.margin(np.ones(len(view.A))) / view.problem.curvature
-        sizes = [min(cap, 30 * natural), *([cap] if cap < np.inf else [1e6 * natural]), min(cap, 1.0)]
+        sizes = [
+            min(cap, 30 * natural),
+            *([cap] if cap < np.inf else [1e6 * natural]),
+            min(cap, 1.0),
+        ]
     elif np.abs(qp.P.diagonal()).max() or qp.q.any():
         sizes = [float(np.abs(qp.P.diagonal()).max() or np.abs(qp.q).max()), 1.0]
-    plan = [(sizes[0], 1e-8 if run.polish else tight), *((size, tight) for size in sizes), (sizes[0], 1e-6)]
+    plan = [
+        (sizes[0], 1e-8 if run.polish else tight),
+        *((size, tight) for size in sizes),
+        (sizes[0], 1e-6),
+    ]
     if not run.polish:
         plan.insert(1, (sizes[0], tight / 100))
     for _ in range(8):

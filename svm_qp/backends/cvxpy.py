@@ -26,7 +26,9 @@ class Dialect(NamedTuple):
 
 
 DIALECTS = {
-    "CLARABEL": Dialect(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 0, "max_iter", 200, "time_limit"),
+    "CLARABEL": Dialect(
+        ("tol_gap_abs", "tol_gap_rel", "tol_feas"), 0, "max_iter", 200, "time_limit"
+    ),
     "OSQP": Dialect(
         ("eps_abs", "eps_rel"), 1e-11, "max_iter", 50_000, "time_limit", (("polishing", False),)
     ),
@@ -90,7 +92,7 @@ class Cvxpy:
         except Exception as error:  # each solver has exceptions of its own
             return Candidate(None, f"failed ({error})")
         budget.spend(self.name, int(result.attr.get("num_iters") or 0))
-        if x.id not in result.primal_vars or not result.dual_vars and constraints:
+        if x.id not in result.primal_vars or (not result.dual_vars and constraints):
             return Candidate(None, result.status)
         duals = {name: np.ravel(result.dual_vars[c.id]) for name, c in constraints.items()}
         z_box = np.zeros(m.n)
@@ -114,7 +116,9 @@ def _model(m: Scaled) -> tuple[Any, Any, dict[str, Any]]:
 
     x = cp.Variable(m.n, name="x")
     # Convexity is settled already; cvxpy's own test is slow and rejects valid Gram matrices.
-    square = cp.quad_form(x, cp.psd_wrap(m.P)) if m.factor is None else cp.sum_squares(m.factor.T @ x)
+    square = (
+        cp.quad_form(x, cp.psd_wrap(m.P)) if m.factor is None else cp.sum_squares(m.factor.T @ x)
+    )
     lower, upper = np.flatnonzero(m.lb > -np.inf), np.flatnonzero(m.ub < np.inf)
     constraints = {}
     if len(m.h):

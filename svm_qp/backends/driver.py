@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -99,14 +100,14 @@ def _candidates(solver: Any, qp: QP, run: Run) -> Iterator[Candidate]:
             point = _checked(qp, point, f"The answer of {name_of(solver)}")
             parts = (part for part in vars(point).values() if part is not None)
             point = point if all(np.isfinite(part).all() for part in parts) else None
-        yield Candidate(point, candidate.verdict, candidate.on_bounds)
+        yield replace(candidate, point=point)
 
 
 def _reports(candidate: Candidate, run: Run) -> Iterator[tuple[KKTReport, bool]]:
     """The reports on a candidate as it is and as polished, the more promising first."""
     if candidate.point is None:
         return
-    may_polish = run.polish and not run.budget.exhausted
+    may_polish = run.polish and not candidate.polished and not run.budget.exhausted
     polish_first = may_polish and is_cheap(candidate, run)
     if not polish_first:
         yield run.checker(candidate.point), False

@@ -31,11 +31,17 @@ class Native:
         explicit = isinstance(vectors.points, Features)
         if self.name == "newton":
             order = min(len(vectors.signs), vectors.points.width if explicit else MAX_ORDER + 1)
-            return f"it would factor a matrix of over {MAX_ORDER:,} rows" if order > MAX_ORDER else None
+            return (
+                f"it would factor a matrix of over {MAX_ORDER:,} rows"
+                if order > MAX_ORDER
+                else None
+            )
         if self.name == "coordinate" and not explicit:
             return "its kernel is not linear"
         A = qp.G.intercept[None] if isinstance(qp.G, Margins) else dense(qp.A.explicit())
-        if len(A) == 2 or (len(A) == 1 and A[0, 0] and (A * vectors.signs == A[0, 0] * vectors.signs[0]).all()):
+        if len(A) == 2 or (
+            len(A) == 1 and A[0, 0] and (A * vectors.signs == A[0, 0] * vectors.signs[0]).all()
+        ):
             return None
         return "its equality constraint is not a plain signed sum"
 
@@ -48,7 +54,8 @@ class Native:
             assert reduction is not None
             problem, start = reduction.problem, reduction.state(run.warm_start)
             if self.name == "newton":
-                states = newton.newton(problem, start, run.tol, budget)
+                extra = 10 if run.polish and run.tol < 1e-6 else 0
+                states = newton.newton(problem, start, run.tol, budget, extra)
             else:
                 descend = smo.descend if self.name == "smo" else coordinate.descend
                 states = staged.staged(descend, problem, start, run.tol, run.polish, budget)

@@ -11,10 +11,13 @@ from scipy.sparse.linalg import splu
 from svm_qp.backends.backend import Candidate, Run
 from svm_qp.backends.conditioning import Scaled, too_large
 from svm_qp.base.arrays import Array
+from svm_qp.base.budget import Budget
 from svm_qp.native import polish as native
 from svm_qp.native.faces import step_time
+from svm_qp.native.problem import Problem, State
 from svm_qp.qp import QP, Point
 
+SOLVED = 1e-6  # the residual and gap within which a backend has done the solving
 FARTHEST = 0.25  # relative to the size of the point
 
 
@@ -29,19 +32,39 @@ def is_cheap(candidate: Candidate, run: Run) -> bool:
 
 def polished(point: Point, on_bounds: bool, run: Run) -> Point | None:
     """The exact optimum beside `point`, or `None` if none is found there."""
-    if not on_bounds:
-        point = run.checker(point).point  # with every multiplier filled in
+    own = None if on_bounds else run.checker(point)
+    point = point if own is None else own.point  # with every multiplier filled in
     with np.errstate(all="ignore"):
         if not (reduction := run.reduction):
             return _polish_general(run.checker.qp, point)
         problem = reduction.problem
         start = reduction.state(point, None if on_bounds else reduction.active(point, False))
-        state = native.polish(problem, start, run.budget, None if on_bounds else problem.free(start.beta))
+        guess = None if on_bounds else problem.free(start.beta)
+        state = native.polish(problem, start, run.budget, guess)
+        if (
+            own is not None
+            and max(own.residual, own.gap) <= SOLVED
+            and (
+                state is None
+                or (problem.explicit and step_time(problem, len(start.beta), len(start.beta)) < 2e6)
+            )
+        ):
+            state = _settle(problem, state or start, run)
+            return reduction.point(state)
     if state is None:
         return None
     moved, size = np.abs(state.beta - start.beta).sum(), np.abs(start.beta).sum()
     nothing = not state.beta.any() and size * problem.curvature < 1e-3
     return reduction.point(state) if on_bounds or moved <= FARTHEST * size or nothing else None
+
+
+def _settle(problem: Problem, start: State, run: Run) -> State:
+    """Ties hide the active set from the guess. Proximal Newton steps need no guess."""
+    from svm_qp.native.newton import newton
+
+    left = max(run.budget.time_limit - run.budget.seconds, 1e-3)
+    state = next(newton(problem, start, run.tol, Budget(300, left), extra=10))
+    return native.polish(problem, state, run.budget, None) or state
 
 
 def _polish_general(qp: QP, point: Point) -> Point | None:
@@ -55,7 +78,9 @@ def _polish_general(qp: QP, point: Point) -> Point | None:
     identity, P = sp.eye_array(m.n, format="csr"), sp.csr_array(m.P)
     C = sp.vstack([sp.csr_array(m.A), sp.csr_array(m.G), -identity[lower], identity[upper]], "csr")
     side = np.concatenate([m.b, m.h, -m.lb[lower], m.ub[upper]])
-    z = np.concatenate([start.y, start.z, np.maximum(-start.z_box[lower], 0), np.maximum(start.z_box[upper], 0)])
+    z = np.concatenate(
+        [start.y, start.z, np.maximum(-start.z_box[lower], 0), np.maximum(start.z_box[upper], 0)]
+    )
     x, equality = start.x.copy(), np.arange(len(side)) < len(m.b)
     x_size, z_size = np.abs(x).max() or 1.0, max(np.abs(z).max(initial=0), np.abs(m.q).max()) or 1.0
     tight = equality | (z / z_size > (side - C @ x) / x_size)
@@ -67,7 +92,9 @@ def _polish_general(qp: QP, point: Point) -> Point | None:
         if (revised == tight).all():
             break
         tight = revised
-    if not np.abs(x - start.x).max() <= FARTHEST * np.abs(start.x).max() + 1e-3 * np.abs(m.q).max() + 1e-3 * (not m.q.any()):
+    if not np.abs(x - start.x).max() <= FARTHEST * np.abs(start.x).max() + 1e-3 * np.abs(
+        m.q
+    ).max() + 1e-3 * (not m.q.any()):
         return None
     z = np.where(equality, z, np.maximum(z, 0))
     ends = np.cumsum([len(m.b), len(m.h), len(lower)])
@@ -79,7 +106,9 @@ def _polish_general(qp: QP, point: Point) -> Point | None:
     for vector in z_rows, y, z_box:
         vector[np.abs(vector) < 1e-20 * z_size] = 0
     result = m.restore(Point(x, z_rows, y, z_box))
-    for at, bound, part in zip((lower, upper), (qp.lb, qp.ub), np.split(tight, ends)[2:], strict=True):
+    for at, bound, part in zip(
+        (lower, upper), (qp.lb, qp.ub), np.split(tight, ends)[2:], strict=True
+    ):
         on = m.moving[at[part]]
         result.x[on] = bound[on]
     return result

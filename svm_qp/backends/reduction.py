@@ -7,6 +7,7 @@ through its dual, whose α is the primal's z. Copies of a row merge into one var
 import numpy as np
 
 from svm_qp.base.arrays import TINY, Array, dense
+from svm_qp.kernels import Features
 from svm_qp.native.problem import Problem, State
 from svm_qp.qp import QP, Checker, Gram, Margins, Point
 from svm_qp.qp.operators import Diagonal, SignedPoints
@@ -48,7 +49,11 @@ class DualView:
     def read(self, point: Point) -> tuple[Array, Array, Array | None]:
         """α, the multipliers y of the sums (the intercept first), and w if the point has one."""
         if (d := self.width) is not None:
-            return np.zeros(len(self.q)) if point.z is None else point.z, point.x[d, None], point.x[:d]
+            return (
+                np.zeros(len(self.q)) if point.z is None else point.z,
+                point.x[d, None],
+                point.x[:d],
+            )
         return point.x, np.zeros(len(self.A)) if point.y is None else point.y, point.w
 
     def write(self, alpha: Array, y: Array, w: Array | None, slack: Array | None = None) -> Point:
@@ -99,12 +104,19 @@ class Reduction(DualView):
         sited = self._without_copies()
         self._kept, self._owner = self._merge(sited.rows)
         kept, s = self._kept, signs[self._kept]
+        rows = (
+            sited.rows
+            if isinstance(kept, slice)
+            else kept
+            if sited.rows is None
+            else sited.rows[kept]
+        )
         A = self.A[:, kept] * s
         self._mix = _mixing(A)
         if self._mix is None:
             self._mix = np.eye(len(A))
         else:
-            first = (A == A[:, :1]).all(axis=0)
+            first = (A[:, :1] == A).all(axis=0)
             A = np.array([first, ~first][: len(A)], float)
         total = np.linalg.solve(self._mix, self.total) if self.total.any() else np.zeros(len(A))
         self._caps = self._gather(self.ub)
@@ -118,10 +130,19 @@ class Reduction(DualView):
             self._shift[0] = -p[np.argmax(s * (upper.sum() + lower.sum()))]
             p += self._shift[0]
 
+        # A point with both labels holds two multipliers near a huge cap, whose small difference
+        # is what counts. Measuring them from that cap keeps its digits.
+        self._base: Array | float = 0.0
+        if rows is not None and self._has_huge_caps() and (A == 1).all():
+            up, down = np.bincount(rows, upper), np.bincount(rows, -lower)
+            pairs = np.bincount(rows) == 2
+            shared = np.where(pairs & (np.bincount(rows, s * p) < 0), np.minimum(up, down), 0)
+            self._base = s * shared[rows]
+            lower, upper = lower - self._base, upper - self._base
+
         def product(beta: Array) -> Array:
             return s * checker.product(self._scatter(beta))[kept]
 
-        rows = sited.rows if isinstance(kept, slice) else kept if sited.rows is None else sited.rows[kept]
         self.problem = Problem(
             sited.points if rows is None else sited.points.take(rows),
             p,
@@ -141,10 +162,10 @@ class Reduction(DualView):
             beta = np.clip(0.0, problem.lower, problem.upper)
             return State(beta, -self._shift, problem.lift(beta))
         alpha, y, w = self.read(point)
-        given = self.vectors.signs[self._kept] * self._gather(alpha)
+        given = self.vectors.signs[self._kept] * self._gather(alpha) - self._base
         if active:
             alpha = np.where(active[0], self.lb, np.where(active[1], self.ub, alpha))
-        beta = self.vectors.signs[self._kept] * self._gather(alpha)
+        beta = self.vectors.signs[self._kept] * self._gather(alpha) - self._base
         beta = problem.snapped(np.clip(beta, problem.lower, problem.upper))
         u = w if w is not None and problem.explicit else problem.lift(given if active else beta)
         return State(beta, y @ self._mix - self._shift, u.copy())
@@ -156,6 +177,10 @@ class Reduction(DualView):
             low, high = problem.interval(state.beta, problem.p + problem.scores(state.u))
             b = np.where(low < high, (low + high) / 2, b)
         w = state.u if problem.explicit else None
+        if w is not None and np.linalg.norm(
+            w
+        ) * problem.points.lengths.max() < 1e-22 * problem.unit(state.beta, b):
+            w = np.zeros(len(w))
         return self.write(self._scatter(state.beta), self._multipliers(b), w)
 
     def intercepts(self, state: State) -> tuple[Array, Array]:
@@ -168,13 +193,24 @@ class Reduction(DualView):
             return (b + self._shift) / self._mix[0]
         return np.linalg.solve(self._mix.T, b)
 
+    def _has_huge_caps(self) -> bool:
+        explicit = isinstance(self.vectors.points, Features)
+        return (
+            explicit
+            and 1e9 < float(self.ub.max()) * float(self.vectors.lengths.max()) ** 2 < np.inf
+        )
+
     def _without_copies(self) -> SignedPoints:
         vectors = self.vectors
         if isinstance(vectors, Gram) and not vectors.factored:
             return vectors.distinct
+        if self._has_huge_caps():
+            return Gram(vectors.points, vectors.signs, vectors.rows).distinct
         # A linear solve is so cheap that looking for copies pays only where a sample shows many.
-        if len(vectors.points) > 20_000:
-            sample = vectors.points.take(np.arange(0, len(vectors.points), len(vectors.points) // 1000))
+        if len(vectors.points) > 20_000 and not vectors.points.sparse:
+            sample = vectors.points.take(
+                np.arange(0, len(vectors.points), len(vectors.points) // 1000)
+            )
             if (first := sample.first_copy) is not None and len(set(first)) < 0.97 * len(first):
                 return Gram(vectors.points, vectors.signs, vectors.rows).distinct
         return vectors
@@ -188,7 +224,7 @@ class Reduction(DualView):
             first, alive = np.zeros(key.max() + 1, np.intp), np.flatnonzero(live)[::-1]
             first[key[alive]] = alive
             twin = first[key]
-            alike = (self.q == self.q[twin]) & (self.A == self.A.take(twin, axis=1)).all(axis=0)
+            alike = (self.q == self.q[twin]) & (self.A.take(twin, axis=1) == self.A).all(axis=0)
             leader = np.where(alike & (np.isinf(self.ub) == np.isinf(self.ub[twin])), twin, leader)
         stays = live & (leader == np.arange(n))
         if stays.all():
@@ -200,7 +236,7 @@ class Reduction(DualView):
 
     def _scatter(self, beta: Array) -> Array:
         """α, with a merged variable shared in proportion to the caps."""
-        merged = self.vectors.signs[self._kept] * beta + 0.0
+        merged = self.vectors.signs[self._kept] * (beta + self._base) + 0.0
         if self._owner is None:
             return merged
         if np.isfinite(self._caps).all():
@@ -220,7 +256,7 @@ def _mixing(A: Array) -> Array | None:
     """M with A = M · (indicators of the groups), if A has as many distinct columns as rows."""
     if not len(A):
         return None
-    first = (A == A[:, :1]).all(axis=0)
+    first = (A[:, :1] == A).all(axis=0)
     M = A[:, [0, first.argmin()][: len(A)]]
-    grouped = (first | (A == M[:, -1:]).all(axis=0)).all()
+    grouped = (first | (M[:, -1:] == A).all(axis=0)).all()
     return M if grouped and (M[0, 0] if len(A) == 1 else np.linalg.det(M)) else None

@@ -52,7 +52,12 @@ class QPSolution(Frozen, Displayed):
         self.qp, self.kkt, self.stats, self.objective = qp, kkt, stats, kkt.objective
         self._own, self.on_bounds = own, on_bounds
         point = kkt.point
-        self.x, self.z, self.y, self.z_box = point.x, np.asarray(point.z), np.asarray(point.y), np.asarray(point.z_box)
+        self.x, self.z, self.y, self.z_box = (
+            point.x,
+            np.asarray(point.z),
+            np.asarray(point.y),
+            np.asarray(point.z_box),
+        )
 
     @property
     def status(self) -> str:
@@ -69,7 +74,9 @@ class QPSolution(Frozen, Displayed):
     def __getitem__(self, name: str) -> Array:
         qp = self.qp
         kinds = (qp.variables, self.x), (qp.inequalities, self.z), (qp.equalities, self.y)
-        parts = {block.name: values[at] for blocks, values in kinds for block, at in laid_out(blocks)}
+        parts = {
+            block.name: values[at] for blocks, values in kinds for block, at in laid_out(blocks)
+        }
         if name not in parts:
             raise KeyError(f"The blocks are {', '.join(parts)}; there is no {name!r}.")
         return parts[name]
@@ -79,7 +86,10 @@ class QPSolution(Frozen, Displayed):
         blocks = [block for block, _ in laid_out(qp.variables + qp.inequalities + qp.equalities)]
         rows = [
             ("objective", self.objective),
-            *((b.name if b in qp.variables else f"multipliers of {b.name}", self[b.name]) for b in blocks),
+            *(
+                (b.name if b in qp.variables else f"multipliers of {b.name}", self[b.name])
+                for b in blocks
+            ),
             ("gap, residual", f"{small(self.kkt.gap)}, {small(self.kkt.residual)}"),
             ("backend", self.stats),
         ]

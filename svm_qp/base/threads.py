@@ -81,6 +81,17 @@ def thread_count() -> int:
         return min([cores or 1, *_shared.blas_threads])
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Start no threads from this one, because the caller is already one worker of several."""
+    outer = getattr(_this_thread, "sharing", None)
+    _this_thread.sharing = outer or threading.Event()
+    try:
+        yield
+    finally:
+        _this_thread.sharing = outer
+
+
 def stop_if_abandoned() -> None:
     """End a long item of `parallel_map` early once another has failed or been interrupted."""
     abandoned = getattr(_this_thread, "sharing", None)

@@ -74,7 +74,7 @@ class CSVC(Classification):
     def caps(self) -> Array:
         """Cᵢ = C · weightᵢ, which is zero for a row of weight zero even when C is infinite."""
         weights = self.sample_weight
-        return np.where(weights > 0, math.inf, 0.0) if self.C == math.inf else self.C * weights
+        return np.where(weights > 0, math.inf, 0.0) if math.inf == self.C else self.C * weights
 
     @property
     def constraints(self) -> dict[str, Constraint]:
@@ -132,7 +132,9 @@ class CSVC(Classification):
 
     def _settings(self) -> dict[str, Any]:
         extra = {"subject to": ", ".join(self.constraints)} if self.constraints else {}
-        return super()._settings() | {"C": "∞ (hard margin)" if self.C == math.inf else self.C} | extra
+        return (
+            super()._settings() | {"C": "∞ (hard margin)" if math.inf == self.C else self.C} | extra
+        )
 
 
 def class_factors(class_weight: Any, classes: Array, codes: Array, weights: Array) -> Array:
@@ -148,4 +150,6 @@ def class_factors(class_weight: Any, classes: Array, codes: Array, weights: Arra
     unknown = [label for label in class_weight if label not in labels]
     if unknown and any(label not in class_weight for label in labels):
         raise ValueError(f"class_weight names {unknown[0]!r}, but the classes are {labels}.")
-    return np.array([as_number(class_weight.get(c, 1), f"class_weight[{c!r}]", least=0) for c in labels])
+    return np.array(
+        [as_number(class_weight.get(c, 1), f"class_weight[{c!r}]", least=0) for c in labels]
+    )

@@ -32,7 +32,9 @@ def check_partial(
     if w is None and isinstance(vectors.points, Features):
         assert alpha is not None
         w, doubt = _weights(view, alpha, tol)
-    checker.uncertainty = 0.0 if b is None else ROUNDING * space.offset_size(w) + doubt * space.offset_size(w)
+    checker.uncertainty = (
+        0.0 if b is None else ROUNDING * space.offset_size(w) + doubt * space.offset_size(w)
+    )
     gradient = view.q + (checker.product(np.asarray(alpha)) if w is None else vectors.margins(w))
 
     y = np.zeros(len(view.A))
@@ -41,13 +43,18 @@ def check_partial(
     elif alpha is not None and (b is None or len(y) > 1):
         # Multipliers within rounding of a bound say nothing about b, so they count as on it.
         near = np.sqrt(tol) * 1e-2 * np.abs(alpha).max()
-        start = view.state(Point(alpha, z=alpha) if view.width is None else view.write(alpha, y, w), (alpha - view.lb <= near, view.ub - alpha <= near))
+        start = view.state(
+            Point(alpha, z=alpha) if view.width is None else view.write(alpha, y, w),
+            (alpha - view.lb <= near, view.ub - alpha <= near),
+        )
         y = np.mean(view.intercepts(start if w is None else replace(start, u=w)), axis=0)
     if b is not None:
         y[0] = b + space.offset(w)
     if alpha is None:
         assert w is not None
-        alpha = _fit_multipliers(view, w, gradient + y @ view.A, max(tol, 4 * checker.uncertainty) * view.margin(y), y)
+        alpha = _fit_multipliers(
+            view, w, gradient + y @ view.A, max(tol, 4 * checker.uncertainty) * view.margin(y), y
+        )
     if slack is not None:  # a row's ξ belongs to the side on which it falls short
         rows = np.arange(len(alpha)) if vectors.rows is None else vectors.rows
         surplus, least = gradient + y @ view.A, np.full(len(vectors.points), np.inf)
@@ -79,11 +86,18 @@ def _best_intercept(view: Reduction, gradient: Array) -> float:
     a, caps = view.A[0], view.ub
     hard = np.isinf(caps) & (a != 0)
     roots = -gradient / np.where(a == 0, 1, a)
-    low, high = roots[hard & (a > 0)].max(initial=-np.inf), roots[hard & (a < 0)].min(initial=np.inf)
+    low, high = (
+        roots[hard & (a > 0)].max(initial=-np.inf),
+        roots[hard & (a < 0)].min(initial=np.inf),
+    )
     if not (soft := np.flatnonzero(np.isfinite(caps))).size:
         return float(low + high) / 2
     order = soft[np.argsort(roots[soft])]
-    slope = np.cumsum(caps[order] * np.abs(a[order])) - caps[soft] @ np.maximum(a[soft], 0) + view.total[0]
+    slope = (
+        np.cumsum(caps[order] * np.abs(a[order]))
+        - caps[soft] @ np.maximum(a[soft], 0)
+        + view.total[0]
+    )
     return float(np.clip(roots[order[np.argmax(slope >= 0)]], low, high))
 
 
@@ -98,7 +112,9 @@ def _fit_multipliers(view: Reduction, w: Array, surplus: Array, tight: float, y:
     V = view.vectors.factor()[on]
     columns = np.flatnonzero(abs(V).sum(axis=0))
     M = np.vstack([dense(V[:, columns]).T, view.A[:, on]])
-    target = np.concatenate([(w - view.vectors.weights(alpha))[columns], view.total - view.A @ alpha])
+    target = np.concatenate(
+        [(w - view.vectors.weights(alpha))[columns], view.total - view.A @ alpha]
+    )
     scale = np.abs(M).max(axis=1) + TINY
     size = np.abs(target / scale).max() + TINY
     bounds = 0, view.ub[on] / size

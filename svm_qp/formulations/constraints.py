@@ -29,7 +29,9 @@ class Constraint(Frozen, ABC):
             raise ValueError(f"{type(self).__name__} needs lower, upper or both.")
         self.single = single
         self.lower, self.upper = (
-            as_vector(np.full(count, bound) if np.ndim(bound) == 0 else bound, name, count, finite=False)
+            as_vector(
+                np.full(count, bound) if np.ndim(bound) == 0 else bound, name, count, finite=False
+            )
             for name, bound in {
                 "lower": -np.inf if lower is None else lower,
                 "upper": np.inf if upper is None else upper,
@@ -52,12 +54,16 @@ class WeightConstraint(Constraint):
 
     def __init__(self, matrix: Any, *, lower: Any = None, upper: Any = None) -> None:
         single = np.ndim(matrix) == 1
-        self._matrix = sp.csr_array(as_matrix(np.reshape(matrix, (1, -1)) if single else matrix, "matrix"))
+        self._matrix = sp.csr_array(
+            as_matrix(np.reshape(matrix, (1, -1)) if single else matrix, "matrix")
+        )
         super().__init__(self._matrix.shape[0], single, lower, upper)
 
     def _functionals(self, name: str, space: Space, points: Any) -> tuple[Any, Array, Array]:
         if not space.linear:
-            raise ValueError(f"{name} constrains w, which this kernel lacks. Use a ScoreConstraint.")
+            raise ValueError(
+                f"{name} constrains w, which this kernel lacks. Use a ScoreConstraint."
+            )
         if (width := self._matrix.shape[1]) != points.width:
             raise ValueError(f"{name} has {width} columns, but w has {points.width} entries.")
         spread = points.combine_size(np.ones(len(points))) / len(points)
@@ -74,7 +80,9 @@ class ScoreConstraint(Constraint):
     def __init__(self, points: Any, weights: Any, *, lower: Any = None, upper: Any = None) -> None:
         count, single = as_matrix(points, "points").shape[0], np.ndim(weights) == 1
         self._points = points.copy() if hasattr(points, "columns") else as_matrix(points, "points")
-        self._weights = dense(as_matrix(np.reshape(weights, (1, -1)) if single else weights, "weights"))
+        self._weights = dense(
+            as_matrix(np.reshape(weights, (1, -1)) if single else weights, "weights")
+        )
         if self._weights.shape[1] != count:
             raise ValueError(f"weights has {self._weights.shape[1]} entries for {count} points.")
         super().__init__(len(self._weights), single, lower, upper)
@@ -92,22 +100,40 @@ class ScoreConstraint(Constraint):
 class Constraints:
     """Named constraints over given points. `rescale` makes each one count in margins."""
 
-    def __init__(self, given: Mapping[str, Constraint], space: Space, points: Any, rescale: bool) -> None:
+    def __init__(
+        self, given: Mapping[str, Constraint], space: Space, points: Any, rescale: bool
+    ) -> None:
         self._given = given
-        vectors, totals, sizes = zip(*(c._functionals(n, space, points) for n, c in given.items()), strict=True)
+        vectors, totals, sizes = zip(
+            *(c._functionals(n, space, points) for n, c in given.items()), strict=True
+        )
         scales = [np.where(rescale & (size > 0), 1 / (size + TINY), 1.0) for size in sizes]
         if isinstance(points, Features):
-            extra = sp.vstack([sp.diags_array(s) @ sp.csr_array(v) for s, v in zip(scales, vectors, strict=True)])
-            data = sp.vstack([points.data, extra], "csr") if points.sparse else np.vstack([points.data, extra.toarray()])
+            extra = sp.vstack(
+                [sp.diags_array(s) @ sp.csr_array(v) for s, v in zip(scales, vectors, strict=True)]
+            )
+            data = (
+                sp.vstack([points.data, extra], "csr")
+                if points.sparse
+                else np.vstack([points.data, extra.toarray()])
+            )
             self._points: Any = Features(points.kernel, data, points.origin)
         else:
-            sums = [(anchors, (s[:, None] * weights).T) for s, (anchors, weights) in zip(scales, vectors, strict=True)]
+            sums = [
+                (anchors, (s[:, None] * weights).T)
+                for s, (anchors, weights) in zip(scales, vectors, strict=True)
+            ]
             self._points = Bordered.around(points, sums)
         self._scale, self._first = np.concatenate(scales), len(points)
         self._starts = np.cumsum([0, *map(len, scales)])
 
         # One multiplier for each finite bound; sign +1 is a lower bound, as for a margin.
-        bounds = np.column_stack([np.concatenate([getattr(c, side) for c in given.values()]) for side in ("lower", "upper")])
+        bounds = np.column_stack(
+            [
+                np.concatenate([getattr(c, side) for c in given.values()])
+                for side in ("lower", "upper")
+            ]
+        )
         self._row, side = np.nonzero(np.isfinite(bounds))
         self._signs = 1.0 - 2 * side
         self._limits = -self._signs * bounds[self._row, side] * self._scale[self._row]
@@ -117,7 +143,9 @@ class Constraints:
         """The primal with more rows, or the dual with more variables."""
         view, extra = DualView(qp), len(self._row)
         old = view.vectors
-        rows = np.concatenate([np.arange(len(old.signs)) if old.rows is None else old.rows, self._first + self._row])
+        rows = np.concatenate(
+            [np.arange(len(old.signs)) if old.rows is None else old.rows, self._first + self._row]
+        )
         signs, intercept = np.append(old.signs, self._signs), np.append(view.A[0], self._intercept)
         limits = np.append(view.q, self._limits)
         blocks = []
@@ -153,7 +181,10 @@ class Constraints:
     def prices(self, multipliers: Array) -> dict[str, Any]:
         """μ_upper − μ_lower for each constraint, in the user's units."""
         parts = self._by_name(-self._signs * multipliers[len(multipliers) - len(self._row) :])
-        return {name: float(part[0]) if self._given[name].single else part for name, part in parts.items()}
+        return {
+            name: float(part[0]) if self._given[name].single else part
+            for name, part in parts.items()
+        }
 
     def involved(self, multipliers: Array) -> list[str]:
         """The names of the constraints with a multiplier."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from svm_qp.formulations.completion import check_partial
 from svm_qp.formulations.solution import Solution
 from svm_qp.formulations.space import Space
 from svm_qp.kernels import Kernel
-from svm_qp.qp import QP, KKTReport
+from svm_qp.qp import QP, KKTReport, Point
 
 
 class Formulation(Frozen, Displayed, ABC):
@@ -85,7 +85,7 @@ class Formulation(Frozen, Displayed, ABC):
         *,
         tol: float = 1e-8,
         polish: bool = True,
-        warm_start: Solution | None = None,
+        warm_start: Solution | Array | None = None,
         max_iter: int | None = None,
         time_limit: float | None = None,
         progress: bool | Callable[[Progress], None] | None = None,
@@ -96,18 +96,16 @@ class Formulation(Frozen, Displayed, ABC):
             an object with a method `solve(qp, run)`.
         tol: a bound on every KKT residual and on the relative duality gap.
         polish: finish on the active set, when `tol` needs it or it costs little.
-        warm_start: a solution on the same rows, from which a native backend resumes.
+        warm_start: a solution on the same rows, or its α, from which a native backend resumes.
         max_iter, time_limit: on reaching one, raise `NotConvergedError` with the best point.
         progress: `None` shows long solves in a terminal or notebook; or a bool, or a function.
         """
-        start = None
-        if warm_start is not None:
-            if not isinstance(warm_start, Solution) or len(warm_start.alpha) != self._space.n:
-                raise ValueError(f"warm_start must be a solution on {self._space.n} rows.")
-            start = warm_start._as_start(self)
+        start = None if warm_start is None else self._start(warm_start)
         options = {"tol": tol, "polish": polish, "warm_start": start, "progress": progress}
         try:
-            answer = self._solve(backend, options | {"max_iter": max_iter, "time_limit": time_limit})
+            answer = self._solve(
+                backend, options | {"max_iter": max_iter, "time_limit": time_limit}
+            )
         except NotConvergedError as error:
             error.solution = Solution(self, error.solution)
             raise
@@ -119,7 +117,13 @@ class Formulation(Frozen, Displayed, ABC):
         return solution
 
     def check(
-        self, *, alpha: Any = None, w: Any = None, b: Any = None, slack: Any = None, tol: float = 1e-8
+        self,
+        *,
+        alpha: Any = None,
+        w: Any = None,
+        b: Any = None,
+        slack: Any = None,
+        tol: float = 1e-8,
     ) -> KKTReport:
         """Test anyone's numbers against the KKT conditions.
 
@@ -140,6 +144,29 @@ class Formulation(Frozen, Displayed, ABC):
         if slack is not None:
             slack = as_vector(slack, "slack", n)
         return check_partial(self, alpha, w, b, slack, as_positive(tol, "tol"))
+
+    def _start(self, given: Solution | Array) -> Point:
+        """A starting point for the QP. The solvers move it into the box and onto the sums."""
+        view, w, y = self._view, None, np.zeros(len(self._view.A))
+        alpha = given.alpha if isinstance(given, Solution) else given
+        alpha = as_vector(alpha, "warm_start", self._space.n) * (self.sample_weight > 0)
+        if isinstance(given, Solution):
+            source = given.formulation
+            if source is self:
+                return given._answer.kkt.point
+            if source._space is self._space:
+                w, y = given._w, np.resize(given._y, len(y))
+            ratio = getattr(self, "C", 1.0) / getattr(source, "C", 1.0)
+            if 0 < ratio < np.inf and (
+                ratio < 1 or len(given.bounded_support) > len(given.free_support) / 4
+            ):
+                alpha *= ratio  # rows at their cap stay at it
+        return view.write(self._multipliers(alpha), y, w)
+
+    def _with_stored_kernel(self) -> Self:
+        """The same problem with its kernel matrix kept, for solving many variants of it."""
+        stored: Self = self._as(type(self), _space=self._space.stored())
+        return self if getattr(self, "constraints", None) else stored
 
     def _solve(self, backend: Any, options: dict[str, Any]) -> backends.QPSolution:
         """Solve the QP. A subclass puts its failures in its own words."""

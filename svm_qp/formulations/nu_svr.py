@@ -50,7 +50,10 @@ class NuSVRDual(Regression):
             b=[0.0, self.nu * self.caps.sum()],
             lb=0.0,
             ub=self.caps[rows],
-            variables=[wording.multipliers("alpha", n, ABOVE), wording.multipliers("alpha*", n, BELOW, "α*ᵢ")],
+            variables=[
+                wording.multipliers("alpha", n, ABOVE),
+                wording.multipliers("alpha*", n, BELOW, "α*ᵢ"),
+            ],
             equalities=[
                 wording.total("balance", "Σ (αᵢ − α*ᵢ) = 0"),
                 wording.total("nu", "Σ (αᵢ + α*ᵢ) = ν Σ Cᵢ"),

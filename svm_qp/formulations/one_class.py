@@ -27,7 +27,9 @@ class OneClassDual(Formulation):
         r"\quad 0 \le \alpha_i \le \mathrm{weight}_i"
     )
 
-    def __init__(self, X: Any, *, kernel: Any = "rbf", nu: float = 0.5, sample_weight: Any = None) -> None:
+    def __init__(
+        self, X: Any, *, kernel: Any = "rbf", nu: float = 0.5, sample_weight: Any = None
+    ) -> None:
         self.nu = as_share(nu, "nu")
         # The origin is part of this problem, so it must stay where it is.
         self._space = Space(X, kernel, None, lambda n: as_weights(sample_weight, n), centre=False)
@@ -56,7 +58,7 @@ class OneClassDual(Formulation):
         return -f, self.sample_weight, self.nu * self.sample_weight.sum() * b
 
     def _predict(self, f: Array) -> Array:
-        return np.where(f > 0, 1, -1)
+        return np.where(f >= 0, 1, -1)
 
     def _half_width(self, solution: Solution) -> float:
         return abs(solution.b) / 2

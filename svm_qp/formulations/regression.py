@@ -15,7 +15,13 @@ class Regression(Formulation):
     """min ½‖w‖² + Σ Cᵢ max(0, |yᵢ − f(xᵢ)| − ε). Residuals count in standard deviations of y."""
 
     def __init__(
-        self, X: Any, y: Any, kernel: Any, C: float, sample_weight: Any, feature_map: FeatureMap | None = None
+        self,
+        X: Any,
+        y: Any,
+        kernel: Any,
+        C: float,
+        sample_weight: Any,
+        feature_map: FeatureMap | None = None,
     ) -> None:
         self.C = as_positive(C, "C")
         self._space = Space(X, kernel, feature_map, lambda n: as_weights(sample_weight, n))

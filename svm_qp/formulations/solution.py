@@ -12,7 +12,7 @@ from svm_qp.base.arrays import TINY, Array, read_only
 from svm_qp.base.display import Displayed, Table, small
 from svm_qp.base.frozen import Frozen
 from svm_qp.kernels import Features
-from svm_qp.qp import Checker, Finding, KKTReport, Point
+from svm_qp.qp import Checker, Finding, KKTReport
 from svm_qp.qp.report import GAP, MAX_FLOOR
 from svm_qp.qp.units import ROUNDING
 
@@ -40,10 +40,15 @@ class Solution(Frozen, Displayed):
         self._coefficients = vectors.collect(vectors.signs * self._multipliers) + 0.0
         if isinstance(vectors.points, Features):
             self._w: Array | None = vectors.weights(self._multipliers) if w is None else w
-            self._scores, self._square = vectors.points.scores(self._w)[:n], float(self._w @ self._w)
+            self._scores, self._square = (
+                vectors.points.scores(self._w)[:n],
+                float(self._w @ self._w),
+            )
         else:
             self._w, scores = None, np.zeros(len(vectors.points))
-            scores[slice(None) if vectors.rows is None else vectors.rows] = vectors.signs * answer.kkt.product
+            scores[slice(None) if vectors.rows is None else vectors.rows] = (
+                vectors.signs * answer.kkt.product
+            )
             self._scores, self._square = scores[:n], float(self._coefficients @ scores)
         self.objective = answer.objective if view.width is not None else 0.0 - answer.objective
         self.w = self._w if space.linear else None
@@ -174,22 +179,12 @@ class Solution(Frozen, Displayed):
         used = np.flatnonzero(coefficients)
         return distinct.points.take(used), coefficients[used]
 
-    def _as_start(self, other: "Formulation") -> Point:
-        """This solution as a starting point for another problem on the same rows."""
-        view, source = other._view, self.formulation
-        if view.qp is source._view.qp:
-            return self._answer.kkt.point
-        alpha = other._multipliers(np.where(other.sample_weight > 0, self.alpha, 0))
-        ratio = getattr(other, "C", 1.0) / getattr(source, "C", 1.0)
-        if 0 < ratio < np.inf and (ratio < 1 or len(self.bounded_support) > len(self.free_support)):
-            alpha = alpha * ratio  # rows at their cap stay at it
-        y = np.resize(self._y, len(view.A))
-        return view.write(alpha, y, self._w if other._space is source._space else None)
-
     def _on_data(self) -> Finding:
         """Recompute ½‖w‖² + Σ price · shortfall from the data, to catch a wrongly declared QP."""
         formulation, kkt, space = self.formulation, self._answer.kkt, self.formulation._space
-        shortfall, prices, constant = formulation._loss(self.decision_values, self.b, self.rho or 0.0)
+        shortfall, prices, constant = formulation._loss(
+            self.decision_values, self.b, self.rho or 0.0
+        )
         # A feature map of our own rounds each feature, which the QP over them cannot see.
         floor = 0.0 if space.linear else ROUNDING * space.offset_size(self._w)
         allowed = max(kkt.tol, kkt.floor, floor, 1e-12)
@@ -199,10 +194,24 @@ class Solution(Frozen, Displayed):
         hard = np.isinf(prices)
         prices = np.where(hard, 0, prices)
         value = self._square / 2 + prices @ np.maximum(shortfall, 0) + constant
-        miss = max(abs(value - self.objective) - give * prices.sum(), 0) / (abs(self.objective) + TINY)
-        ok = miss <= 3 * allowed and not (shortfall[hard] > give).any() and floor <= max(MAX_FLOOR, kkt.tol)
+        miss = max(float(abs(value - self.objective) - give * prices.sum()), 0.0) / (
+            abs(self.objective) + TINY
+        )
+        ok = (
+            miss <= 3 * allowed
+            and not (shortfall[hard] > give).any()
+            and floor <= max(MAX_FLOOR, kkt.tol)
+        )
         statement = "½‖w‖² + the loss on the data = objective"
-        return Finding(GAP, "data", statement, 0.0 if ok else float(miss), bool(ok), (), floor * (floor > kkt.tol))
+        return Finding(
+            GAP,
+            "data",
+            statement,
+            0.0 if ok else float(miss),
+            bool(ok),
+            (),
+            floor * (floor > kkt.tol),
+        )
 
     def _tables(self) -> list[Table]:
         low, high = self.b_interval if self.kkt.ok else (self.b, self.b)
@@ -210,9 +219,15 @@ class Solution(Frozen, Displayed):
         rows = [
             ("objective", self.objective),
             *([("w", self.w)] if self.w is not None else []),
-            ("b", self.b if low == high else f"{self.b:.7g}, the middle of [{low:.7g}, {high:.7g}]"),
+            (
+                "b",
+                self.b if low == high else f"{self.b:.7g}, the middle of [{low:.7g}, {high:.7g}]",
+            ),
             ("margin width", self.margin_width),
-            ("support vectors", f"{free + bounded:,} of {len(self.alpha):,}: {free:,} free, {bounded:,} bounded"),
+            (
+                "support vectors",
+                f"{free + bounded:,} of {len(self.alpha):,}: {free:,} free, {bounded:,} bounded",
+            ),
             *((f"price of {name}", price) for name, price in self.multipliers.items()),
             ("gap, residual", f"{small(self.kkt.gap)}, {small(self.kkt.residual)}"),
             ("backend", self.stats),

@@ -1,5 +1,6 @@
 """The feature space of one training set: how its rows, and later new ones, become points."""
 
+import copy
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -9,8 +10,10 @@ import scipy.sparse as sp
 
 from svm_qp.base.arrays import Array, Matrix, as_matrix, column_names, read_only
 from svm_qp.kernels import Embedding, Features, Function, Kernel, Linear
+from svm_qp.kernels.precomputed import Stored
 
 FeatureMap = Callable[[Any], Any]
+MAX_STORED = 6_000  # rows of a Gram matrix that is kept whole: 288 MB
 
 
 class Space:
@@ -60,6 +63,18 @@ class Space:
             return self
         space = Space(self.X, Linear(), self.kernel.feature_map)
         space.names = self.names
+        return space
+
+    def stored(self) -> "Space":
+        """The same space with its Gram matrix in memory, if that helps and fits.
+
+        It can be solved on, but it can no longer embed new rows.
+        """
+        points = self.solved
+        if isinstance(points, Features | Stored) or self.n > MAX_STORED:
+            return self
+        space = copy.copy(self)
+        space.declared = space.solved = Stored.of(points)
         return space
 
     def offset(self, w: Array | None) -> float:

@@ -71,7 +71,10 @@ class SVRDual(EpsilonRegression):
             b=0.0,
             lb=0.0,
             ub=self.caps[rows],
-            variables=[wording.multipliers("alpha", n, ABOVE), wording.multipliers("alpha*", n, BELOW, "α*ᵢ")],
+            variables=[
+                wording.multipliers("alpha", n, ABOVE),
+                wording.multipliers("alpha*", n, BELOW, "α*ᵢ"),
+            ],
             equalities=[wording.total("balance", "Σ (αᵢ − α*ᵢ) = 0")],
             margin_unit=self._unit,
         )

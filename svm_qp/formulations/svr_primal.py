@@ -54,7 +54,14 @@ class SVRPrimal(EpsilonRegression):
             G=Margins(points, signs, rows, intercept=signs, slacks=2 * n),
             h=self.epsilon - signs * self.y[rows],
             lb=np.repeat([-np.inf, 0.0], [d + 1, 2 * n]),
-            variables=[*wording.hyperplane(d), wording.slacks("slack", n, kept), wording.slacks("slack*", n, kept)],
-            inequalities=[wording.margins("above", n, kept, ABOVE), wording.margins("below", n, kept, BELOW)],
+            variables=[
+                *wording.hyperplane(d),
+                wording.slacks("slack", n, kept),
+                wording.slacks("slack*", n, kept),
+            ],
+            inequalities=[
+                wording.margins("above", n, kept, ABOVE),
+                wording.margins("below", n, kept, BELOW),
+            ],
             margin_unit=self._unit,
         )

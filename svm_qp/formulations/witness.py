@@ -35,7 +35,9 @@ class Witness(Displayed):
         shown = [(row, labels[row], self.weights[row]) for row in rows[:12]]
         notes = [f"… and {len(rows) - 12} more rows."] * (len(rows) > 12)
         notes += [] if self.point is None else [f"Both weighted means are ({cell(self.point)})."]
-        return [Table("Witness: a point in both convex hulls", shown, ("row", "class", "weight"), notes)]
+        return [
+            Table("Witness: a point in both convex hulls", shown, ("row", "class", "weight"), notes)
+        ]
 
 
 def explain_infeasible(formulation: "CSVC", ray: Array) -> InfeasibleError:

@@ -43,11 +43,15 @@ class Bordered(Embedding):
 
     @cached_property
     def diagonal(self) -> Array:
-        return np.where(self.which < 0, self.base.diagonal, self.border[np.arange(len(self)), self.which])
+        return np.where(
+            self.which < 0, self.base.diagonal, self.border[np.arange(len(self)), self.which]
+        )
 
     @cached_property
     def lengths(self) -> Array:
-        sizes = np.concatenate([anchors.lengths @ np.abs(weights) for anchors, weights in self.sums])
+        sizes = np.concatenate(
+            [anchors.lengths @ np.abs(weights) for anchors, weights in self.sums]
+        )
         return np.where(self.which < 0, self.base.lengths, sizes[self.which])
 
     def tile(self, rows: slice, other: Self, out: Array) -> None:

@@ -72,14 +72,24 @@ class Embedding(ABC):
         """The same points in float32 where that is accurate enough to propose steps."""
         return self
 
-    def gram(self, other: Self | None = None) -> Array:
+    def gram(self, other: Self | None = None, out: Array | None = None) -> Array:
         """The matrix K(self, other)."""
         right = self if other is None else other
-        out = np.empty((len(self), len(right)), self.dtype)
-        if out.size:
-            strips = spans(len(self), self._height(len(right)))
-            parallel_map(lambda rows: self.tile(rows, right, out[rows]), strips)
-        return out
+        matrix = np.empty((len(self), len(right)), self.dtype) if out is None else out
+        if not matrix.size:
+            return matrix
+        if len(right) <= 4 * PANEL:
+            strips = self._strips(len(right))
+            parallel_map(lambda rows: self.tile(rows, right, matrix[rows]), strips)
+            return matrix
+
+        def fill(task: tuple[slice, slice, Self]) -> None:
+            rows, columns, panel = task
+            matrix[rows, columns] = self._scratch_tile(rows, panel)
+
+        strips = spans(len(self), self._height(PANEL))
+        parallel_map(fill, [(rows, *panel) for panel in right._panels for rows in strips])
+        return matrix
 
     def apply(self, other: Self, coefficients: Array) -> Array:
         """K(self, other) @ coefficients, a tile at a time, so that K is never stored."""
@@ -92,11 +102,42 @@ class Embedding(ABC):
 
         def strip(rows: slice) -> None:
             for columns, panel in panels:
-                tile = _borrow(rows.stop - rows.start, len(panel), self.dtype)
-                self.tile(rows, panel, tile)
-                out[rows] += tile @ coefficients[columns]
+                out[rows] += self._scratch_tile(rows, panel) @ coefficients[columns]
 
-        parallel_map(strip, spans(len(self), self._height(len(panels[0][1]))))
+        parallel_map(strip, self._strips(len(panels[0][1])))
+        return out
+
+    def self_apply(self, coefficients: Array, rows: Array | None = None) -> Array:
+        """K[rows] @ coefficients, for K = K(self, self) and ascending rows (by default, all).
+
+        Columns with no coefficient are skipped, and a value that serves twice is found once.
+        """
+        wanted = np.arange(len(self)) if rows is None else rows
+        used, mutual = np.flatnonzero(coefficients), coefficients[wanted] != 0
+        count = np.count_nonzero(mutual)
+        if count * count * self.value_cost < 1e8 or count < len(wanted) / 8 or count > 50_000:
+            return (self if rows is None else self.take(rows)).apply(
+                self.take(used), coefficients[used]
+            )
+        out, both = np.empty(len(wanted)), wanted[mutual]
+        others = np.setdiff1d(used, both, assume_unique=True)
+        square, weights = self.take(both), coefficients[both]
+        columns = self.take(used) if len(others) else square
+        out[~mutual] = self.take(wanted[~mutual]).apply(columns, coefficients[used])
+        out[mutual] = square.apply(self.take(others), coefficients[others])
+
+        def triangle(at: int) -> Array:
+            own, left = square._panels[at]
+            sums = np.zeros(count)
+            for columns, panel in square._panels[at:]:
+                for strip in spans(len(left), self._height(len(panel))):
+                    tile = left._scratch_tile(strip, panel)
+                    sums[own][strip] += tile @ weights[columns]
+                    if panel is not left:
+                        sums[columns] += weights[own][strip] @ tile
+            return sums
+
+        out[mutual] += sum(parallel_map(triangle, range(len(square._panels))))
         return out
 
     @cached_property
@@ -107,16 +148,24 @@ class Embedding(ABC):
 
     def _height(self, width: int) -> int:
         # BLAS repacks the panel for each strip, which costly kernels can only afford on tall ones.
-        return max(TILE_BYTES // (self.dtype.itemsize * width), int(min(self.value_cost, 512)))
+        return max(TILE_BYTES // (self.dtype.itemsize * width), int(min(self.value_cost, 1024)))
+
+    def _strips(self, width: int) -> list[slice]:
+        """Ranges of rows: at least two, for two threads, where the work repays waking one."""
+        shared = len(self) * width * self.value_cost > 2e7
+        return spans(len(self), min(self._height(width), -(-len(self) // (1 + shared))))
+
+    def _scratch_tile(self, rows: slice, panel: Self) -> Array:
+        """A tile in this thread's own buffer. Fresh memory would cost more than the arithmetic."""
+        size = (rows.stop - rows.start) * len(panel) * self.dtype.itemsize
+        buffer, _scratch.buffer = getattr(_scratch, "buffer", None), None  # a kernel may nest
+        if buffer is None or len(buffer) < size:
+            buffer = np.empty(max(size, TILE_BYTES), np.uint8)
+        tile = buffer[:size].view(self.dtype).reshape(-1, len(panel))
+        self.tile(rows, panel, tile)
+        _scratch.buffer = buffer
+        return tile
 
     def __getstate__(self) -> dict[str, Any]:
         caches = ("_panels", "_transposed")
         return {name: value for name, value in self.__dict__.items() if name not in caches}
-
-
-def _borrow(height: int, width: int, dtype: Any) -> Array:
-    """This thread's tile. Fresh memory would cost more than the arithmetic done in it."""
-    size = height * width * dtype.itemsize
-    if len(getattr(_scratch, "bytes", ())) < size:
-        _scratch.bytes = np.empty(max(size, TILE_BYTES), np.uint8)
-    return _scratch.bytes[:size].view(dtype).reshape(height, width)

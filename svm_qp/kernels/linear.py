@@ -45,7 +45,9 @@ class Features(Rows):
     def centred(self) -> Self:
         """The points about an origin amid them. This moves only the intercept of an SVM."""
         origin = middle(self.data)
-        return self if origin is None else type(self)(self.kernel, shifted(self.data, origin), origin)
+        return (
+            self if origin is None else type(self)(self.kernel, shifted(self.data, origin), origin)
+        )
 
     def scores(self, w: Array) -> Array:
         """Xw."""
@@ -58,6 +60,9 @@ class Features(Rows):
     def apply(self, other: Self, coefficients: Array) -> Array:
         w = other.combine(coefficients.astype(self.dtype, copy=False))
         return self.scores(w).astype(float, copy=False)
+
+    def self_apply(self, coefficients: Array, rows: Array | None = None) -> Array:
+        return (self if rows is None else self.take(rows)).scores(self.combine(coefficients))
 
     def scores_size(self, w: Array) -> Array:
         """|X||w|, or a cheaper bound on it while that is too small to matter to rounding."""

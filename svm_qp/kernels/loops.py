@@ -7,46 +7,61 @@ import numpy as np
 from svm_qp.base.arrays import Array
 from svm_qp.base.jit import compiled
 
-# exp(t) = 2ᵏ exp(r), with k = round(t / ln 2) and r = t − k ln 2. A Taylor polynomial gives
-# exp(r); adding 1.5 · 2^(mantissa bits) rounds to k and leaves it in the low bits, from where a
-# shift moves it into the exponent. NumPy's own exp is vectorised in float64 only on AVX-512.
+# 2ᵗ = 2ᵏ · 2ʳ, with k = round(t) and r = t − k. Adding 1.5 · 2^(mantissa bits) rounds t and leaves
+# k in the low bits, from where a shift moves it into the exponent. 2ʳ = 1 + r · (a Chebyshev fit on
+# [−½, ½]), summed in pairs so that the multiplications do not wait for each other. NumPy's own exp
+# is vectorised in float64 only on AVX-512.
 LOG2_E = 1 / math.log(2)
-LN2_HIGH, LN2_LOW = 0.693359375, -2.1219444005469058277e-4
-TAYLOR64 = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
-TAYLOR32 = tuple(np.float32(1 / math.factorial(k)) for k in range(5, -1, -1))
+FIT64 = (
+    0.6931471805599453,
+    0.24022650695910097,
+    0.0555041086648216,
+    0.009618129107606888,
+    0.0013333558146416936,
+    0.0001540353044173605,
+    1.525273382983612e-05,
+    1.321544258792169e-06,
+    1.0178062445845774e-07,
+    7.072585949269223e-09,
+    4.4549605981865186e-10,
+)
+FIT32 = tuple(np.float32([0.693147181, 0.24022349, 0.0555038101, 0.00966636852, 0.00133813025]))
 
 
 @compiled("contract", "nnan", "nsz")
 def gaussian64(tile: Array, scale: float, left: Array, right: Array) -> None:
-    """tileᵢⱼ ← exp(scale · tileᵢⱼ − leftᵢ − rightⱼ), to about one unit in the last place."""
-    rounder = 1.5 * 2.0**52 + 1023
+    """tileᵢⱼ ← exp(scale · tileᵢⱼ − leftᵢ − rightⱼ), to a few units in the last place."""
+    rounder, c = 1.5 * 2.0**52 + 1023, FIT64
     for i in range(tile.shape[0]):
-        row, offset = tile[i], left[i]
+        row, offset = tile[i], left[i] * LOG2_E
         for j in range(len(row)):
-            t = min(max(scale * row[j] - offset - right[j], -300.0), 0.0)  # no denormals later
-            rounded = t * LOG2_E + rounder
-            k = rounded - rounder
-            r = t - k * LN2_HIGH - k * LN2_LOW
-            value = 1 / 6227020800
-            for coefficient in TAYLOR64:
-                value = value * r + coefficient
-            row[j] = value * np.int64(np.float64(rounded).view(np.int64) << 52).view(np.float64)
+            t = (scale * row[j] - right[j]) * LOG2_E - offset
+            t = min(max(t, -450.0), 0.0)  # products of smaller values would be denormal, and slow
+            rounded = t + rounder
+            r = t - (rounded - rounder)
+            r2 = r * r
+            r4 = r2 * r2
+            low = (1 + c[0] * r) + r2 * (c[1] + c[2] * r)
+            middle = (c[3] + c[4] * r) + r2 * (c[5] + c[6] * r)
+            high = (c[7] + c[8] * r) + r2 * (c[9] + c[10] * r)
+            power = np.int64(np.float64(rounded).view(np.int64) << 52).view(np.float64)
+            row[j] = (low + r4 * (middle + r4 * high)) * power
 
 
 @compiled("contract", "nnan", "nsz")
 def gaussian32(tile: Array, scale: float, left: Array, right: Array) -> None:
     """`gaussian64` at the precision, and so twice the vector width, of float32."""
-    single = np.float32
-    rounder, factor = single(1.5 * 2.0**23 + 127), single(scale)
+    single, c = np.float32, FIT32
+    rounder, factor, log2_e = single(1.5 * 2.0**23 + 127), single(scale * LOG2_E), single(LOG2_E)
     for i in range(tile.shape[0]):
-        row, offset = tile[i], left[i]
+        row, offset = tile[i], left[i] * log2_e
         for j in range(len(row)):
-            t = min(max(factor * row[j] - offset - right[j], single(-40)), single(0))
-            rounded = t * single(LOG2_E) + rounder
-            r = t - (rounded - rounder) * single(1 / LOG2_E)
-            value = single(1 / 720)
-            for coefficient in TAYLOR32:
-                value = value * r + coefficient
+            t = factor * row[j] - (right[j] * log2_e + offset)
+            t = min(max(t, single(-60)), single(0))
+            rounded = t + rounder
+            r = t - (rounded - rounder)
+            r2 = r * r
+            value = (single(1) + c[0] * r) + r2 * ((c[1] + c[2] * r) + r2 * (c[3] + c[4] * r))
             row[j] = value * np.int32(single(rounded).view(np.int32) << 23).view(np.float32)
 
 
@@ -65,7 +80,9 @@ def power(values: Array, gamma: float, coef0: float, degree: int) -> None:
 
 
 @compiled("contract")
-def sparse_times_dense(ends: Array, columns: Array, values: Array, right: Array, out: Array) -> None:
+def sparse_times_dense(
+    ends: Array, columns: Array, values: Array, right: Array, out: Array
+) -> None:
     """out ← CSR rows @ right. Four terms at a time cut the traffic to `out` by four."""
     for i in range(out.shape[0]):
         row, k, end = out[i], ends[i], ends[i + 1]

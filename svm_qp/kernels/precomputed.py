@@ -46,9 +46,22 @@ class Precomputed(Kernel):
 class Stored(Embedding):
     """Some `rows` of a matrix of kernel values, whose columns are the training points."""
 
+    _first_copy: Array | None = None
+
     def __init__(self, values: Array, rows: Array | None = None, *, square: bool = True) -> None:
         self.values, self.square = values, square
         self.rows = np.arange(len(values)) if rows is None else rows
+
+    @classmethod
+    def of(cls, points: Embedding) -> Self:
+        """The Gram matrix of other points, with what is known about them."""
+        stored = cls(points.gram())
+        stored.is_psd, stored._first_copy = points.is_psd, points.first_copy
+        return stored
+
+    @property
+    def first_copy(self) -> Array | None:
+        return self._first_copy
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -67,6 +80,12 @@ class Stored(Embedding):
         from svm_qp.kernels import loops
 
         loops.gather(self.values, self.rows[rows], other.rows, out)
+
+    def self_apply(self, coefficients: Array, rows: Array | None = None) -> Array:
+        used = np.flatnonzero(coefficients)
+        return (self if rows is None else self.take(rows)).apply(
+            self.take(used), coefficients[used]
+        )
 
     def apply(self, other: Self, coefficients: Array) -> Array:
         if not self.square or coefficients.ndim > 1 or 8 * len(self) < len(self.values):

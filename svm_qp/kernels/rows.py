@@ -67,8 +67,9 @@ class Rows(Embedding):
         data = self.data
         if not self.sparse:
             return np.einsum("ij,ij->i", data, data)
-        squares = sp.csr_array((data.data**2, data.indices, data.indptr), shape=data.shape)
-        return squares @ np.ones(data.shape[1], self.dtype)
+        norms, filled = np.zeros(len(self), self.dtype), np.diff(data.indptr) > 0
+        norms[filled] = np.add.reduceat(data.data**2, data.indptr[:-1][filled])
+        return norms
 
     @cached_property
     def diagonal(self) -> Array:
@@ -172,6 +173,7 @@ def middle(X: Matrix) -> Array | None:
         sample = sample[:, columns].toarray()
     ordered, n = np.sort(sample, axis=0), len(sample)
     median, spread = ordered[n // 2], ordered[-1 - n // 10] - ordered[n // 10]
+    spread = np.where(spread > 0, spread, ordered[-1] - ordered[0])
     if not (np.abs(median) > 2 * spread).any():
         return None
     origin = np.zeros(X.shape[1])
@@ -185,4 +187,6 @@ def shifted(X: Matrix, origin: Array | None) -> Matrix:
         return X
     if not sp.issparse(X):
         return X - origin
-    return X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(origin[None])
+    return (
+        X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(origin[None])
+    ).sorted_indices()

@@ -13,7 +13,7 @@ BLOCK = 192
 
 def factor(M: Array) -> bool:
     """Overwrite the lower triangle of C-ordered M with L, where LLᵀ = M. False if there is none."""
-    if len(M) <= 4 * BLOCK:
+    if len(M) <= 6 * BLOCK:
         return not lapack.dpotrf(M.T, overwrite_a=True, clean=False)[1]
 
     def subtract_done(columns: slice, strip: slice) -> None:

@@ -5,49 +5,56 @@ The sums Aβ = total, which tie the variables together, are held by their multip
 small penalty ρ‖Aβ − total‖²/2. Variables held firmly at a bound are shrunk away.
 """
 
+import itertools
+
 import numpy as np
 import scipy.sparse as sp
 
 from svm_qp.base.arrays import Array
 from svm_qp.base.budget import Budget
 from svm_qp.native import loops
-from svm_qp.native.faces import step_time
-from svm_qp.native.problem import Problem, violations
+from svm_qp.native.problem import Problem, relative_gap, violations
+from svm_qp.native.staged import Descent
 
-import os
-NEWTON_STEPS = 20  # what the Newton solver is expected to need from a rough point
-PATIENCE = 2000  # sweeps in which the violation does not improve
-RHO = float(os.environ.get("RHO", 0.05))
-SHR = float(os.environ.get("CSHR", 0.5))
+PENALTY = 0.05  # ρ, relative to a typical ‖xᵢ‖²
+RELAX = 1.6  # over-relaxation, which halves the sweeps once the free set has settled
+HOLD = 0.01  # a variable held by less than this many margins is never shrunk
 
 
-def descend(problem: Problem, beta: Array, scores: Array, tol: float, budget: Budget, precise: bool) -> tuple[float, bool]:
-    """Improve β in place, as `smo.descend` does."""
+def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget: Budget) -> bool:
+    """Improve β in place, from the exact Kβ. True once the unshrunk variables meet `plan.tol`."""
     points, lower, upper = problem.points, problem.lower, problem.upper
     X = points.data if points.sparse else sp.csr_array(points.data)
-    w, rho = points.combine(beta), RHO * problem.curvature
+    w, rho = points.combine(beta), PENALTY * problem.curvature
     b = np.mean(problem.interval(beta, problem.p + scores), axis=0)
-    wrong = violations(beta, problem.p + np.dot(b, problem.A) + scores, lower, upper)
-    violation, miss = float(wrong.max()), problem.A @ beta - problem.total
-    order = np.flatnonzero(wrong >= -max(violation, 0.01 * problem.margin(b)))
-    count, shuffle = len(order), np.random.default_rng(0).shuffle
-    churn, best, idle, unit, allowance = 0.0, np.inf, 0, 0.0, np.inf
-    rows = X.indptr, X.indices, X.data, points.norms
-    box = problem.p, lower, upper, problem.groups
-    for sweep in range(10**9):
-        shuffle(order[:count])
-        hold = SHR * violation if sweep else np.inf
-        count, violation = loops.sweep(*rows, *box, order[:count], beta, w, b, miss, rho, hold)
+    r = problem.p + np.dot(b, problem.A) + scores
+    wrong, miss = violations(beta, r, lower, upper), problem.A @ beta - problem.total
+    order = np.flatnonzero(wrong >= -max(wrong.max(), HOLD * problem.margin(b)))
+    rows, box = (
+        (X.indptr, X.indices, X.data, points.norms),
+        (problem.p, lower, upper, problem.groups),
+    )
+    hold, free, unit = np.inf, len(order), 0.0
+    for sweep in itertools.count():
+        kept, violation = loops.sweep(
+            *rows, *box, order, beta, w, b, miss, r, rho, hold, RELAX if sweep > 3 else 1.0, sweep
+        )
+        order = order[:kept]
         b += rho * miss
-        violation = max(violation, rho * float(np.abs(miss).max()))
-        if sweep % 16 == 0 or violation <= tol * unit:
-            unit = problem.unit(beta, b)
-            allowance = NEWTON_STEPS * step_time(problem, np.count_nonzero(problem.free(beta)), count)
+        violation = 2 * max(violation, rho * float(np.abs(miss).max()))
+        if sweep % 16 == 0:
+            unit, free = problem.unit(beta, b), np.count_nonzero(problem.free(beta))
+        hold = max(violation / 2, HOLD * unit)
         budget.spend("coordinate", 1, violation / unit)
-        churn += count * (points.value_cost + 20) + 1e4
-        best, idle = (violation, 0) if violation < 0.9 * best else (best, idle + 1)
-        done = violation <= tol * unit / 2
-        if done or churn > allowance or idle > PATIENCE or budget.exhausted:
+        plan.churn += kept * points.value_cost + 1e4
+        done = violation <= plan.tol * unit
+        if done and violation > plan.tol * unit / 30:
+            value = float(w @ w / 2 + problem.p @ beta)
+            done = (
+                relative_gap(beta[order], r[order], lower[order], upper[order], value)
+                <= 0.7 * plan.tol
+            )
+        if done or budget.exhausted or plan.should_stop(violation / unit, free, kept):
             beta[:] = problem.feasible(beta)
-            return churn, done
+            return bool(done)
     raise AssertionError

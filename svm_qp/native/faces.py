@@ -14,6 +14,7 @@ import numpy as np
 import scipy.linalg
 
 from svm_qp.base.arrays import EPS, Array, dense
+from svm_qp.base.threads import parallel_map, spans
 from svm_qp.kernels.precomputed import Stored
 from svm_qp.native import cholesky
 from svm_qp.native.problem import Problem
@@ -50,36 +51,48 @@ class WorkingRows:
         self.weights = slice(None) if self.explicit else self.rows  # our part of u
         if not self.explicit and len(self.points) <= min(max(600, 1.5 * free), MAX_ORDER / 2):
             self.points = Stored(self.points.gram())
+        self._gram: Stored | None = None
         self._moments: tuple[Array, Array] | None = None
 
     def lift(self, delta: Array) -> Array:
         """The change in u that a change in these variables gives."""
-        return self.points.combine(delta) if self.explicit else delta
+        if not self.explicit:
+            return delta
+        if self.points.data.size > 200_000 and len(used := np.flatnonzero(delta)) < len(delta) / 5:
+            return self.points.take(used).combine(delta[used])
+        return self.points.combine(delta)
 
     def scores(self, du: Array, among: Array | None = None) -> Array:
         """The change in the scores of these rows, or of some `among` them."""
-        points = self.points if among is None else self.points.take(among)
-        if self.explicit:
-            return points.scores(du)
-        used = np.flatnonzero(du)
-        return points.apply(self.points.take(used), du[used])
+        if not self.explicit:
+            return self.points.self_apply(du, among)
+        if among is not None and len(among) < len(self.lower) / 8:
+            return self.points.take(among).scores(du)
+        return self.points.scores(du)[slice(None) if among is None else among]
 
-    def face(self, free: Array, sigma: float) -> Solver:
-        """Factor the system on the variables marked `free`."""
+    def face(self, free: Array, sigma: float, *, rough: bool = False) -> tuple[Solver, bool]:
+        """Factor the system on the variables marked `free`, and say if it is only approximate.
+
+        Far from the optimum (`rough`), a sample of a huge free set gives as good a step.
+        """
         count = np.count_nonzero(free)
         if self.explicit:
             width = self.points.width
             # Kernel values lose the small columns beside the large ones, where σ lets those matter.
             delicate = width <= 500 and sigma * self.points.norms.max() > 1e11
-            if count > 0.6 * width or delicate or width <= 50:
-                return self._by_features(free, sigma)
-        return self._by_variables(np.flatnonzero(free), sigma)
+            if count > (0.9 if len(free) <= 3 * count else 0.3) * width or delicate or width <= 50:
+                wide = rough and width > 100 and not self.points.sparse
+                stride = max(count // (2 * width), 1) if wide else 1
+                return self._by_features(free, sigma, stride), stride > 1
+        return self._by_variables(np.flatnonzero(free), sigma), False
 
     def _by_variables(self, free: Array, sigma: float) -> Solver:
         """(K_FF + I/σ) δ + A_Fᵀ db = Φ_F h − r."""
         if len(free) > MAX_ORDER:
             raise NoFactorError
-        points, A = self.points.take(free), self.A[:, free]
+        if self.explicit and self._gram is None and len(self.lower) <= min(3 * len(free), 3000):
+            self._gram = Stored(self.points.gram())
+        points, A = (self._gram or self.points).take(free), self.A[:, free]
         held = np.flatnonzero(A.any(axis=1))
         A = A[held]
         if len(free):
@@ -97,7 +110,9 @@ class WorkingRows:
 
         return solve
 
-    def _factor(self, points: Stored, A: Array, sigma: float) -> tuple[Callable[[Array], Array], float]:
+    def _factor(
+        self, points: Stored, A: Array, sigma: float
+    ) -> tuple[Callable[[Array], Array], float]:
         """The inverse of K + ρAᵀA + I/σ. The ρ term changes only db, and makes K better posed."""
         diagonal = np.abs(points.diagonal)
         rho = float(np.median(diagonal)) or 1.0
@@ -112,12 +127,15 @@ class WorkingRows:
                 return lambda rhs: cholesky.solve(M, rhs), rho
         raise NoFactorError
 
-    def _by_features(self, free: Array, sigma: float) -> Solver:
+    def _by_features(self, free: Array, sigma: float, stride: int) -> Solver:
         """(MᵀM + diag(I/σ, 0)) (dw, db) = (−h, e)/σ − Mᵀr, where M = [Φ_F, A_Fᵀ]."""
         d, k = self.points.width, len(self.A)
         if d > MAX_ORDER:
             raise NoFactorError
-        H = self._second_moments(free, sigma).copy()
+        if stride > 1:
+            H = self._outer(np.flatnonzero(free)[::stride]) * stride
+        else:
+            H = self._second_moments(free, sigma).copy()
         counts = np.count_nonzero(self.A * free, axis=1)
         H.flat[:: d + k + 1] += np.concatenate([np.full(d, 1 / sigma), counts == 0])
         diagonal = H.diagonal().copy()
@@ -164,8 +182,21 @@ class WorkingRows:
             A = np.ascontiguousarray(self.A)
             add_outer_products(data.indptr, data.indices, data.data, A, rows, out)
         elif len(rows):
-            X, A = data.take(rows, axis=0), self.A.take(rows, axis=1)
-            out[:d, :d], out[d:, :d], out[d:, d:] = X.T @ X, A @ X, A @ A.T
+
+            def moments(part: slice) -> Array:
+                M = np.empty((part.stop - part.start, len(out)))
+                M[:, :d], M[:, d:] = (
+                    data.take(rows[part], axis=0),
+                    self.A.take(rows[part], axis=1).T,
+                )
+                return M.T @ M
+
+            step = (
+                len(rows) if len(rows) * d * d < 2e8 else min(len(rows) // 2 + 1, 20_000_000 // d)
+            )
+            out, *rest = parallel_map(moments, spans(len(rows), step))
+            for part in rest:
+                out += part
         return out  # only the lower triangle is read
 
 

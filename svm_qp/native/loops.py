@@ -73,7 +73,14 @@ def smo(
 
 @compiled()
 def centre(
-    g: Array, beta: Array, lower: Array, upper: Array, groups: Array, b: Array, r: Array, wrong: Array
+    g: Array,
+    beta: Array,
+    lower: Array,
+    upper: Array,
+    groups: Array,
+    b: Array,
+    r: Array,
+    wrong: Array,
 ) -> float:
     """Fill in the best intercepts b, the residuals, and their `violations`; return the worst pair's."""
     worst = 0.0
@@ -120,18 +127,31 @@ def line_search(
 
 
 @compiled("contract")
+def crosses(z: Array, dr: Array, lower: Array, upper: Array, step: float) -> bool:
+    """Whether any zᵢ − step · drᵢ lies on another side of a bound than zᵢ."""
+    for k in range(len(z)):
+        new = z[k] - step * dr[k]
+        if (new < lower[k]) != (z[k] < lower[k]) or (new > upper[k]) != (z[k] > upper[k]):
+            return True
+    return False
+
+
+@compiled("contract")
 def advance(
-    z: Array, dr: Array, lower: Array, upper: Array, step: float, beta: Array, change: Array, free: Array
-) -> int:
-    """Move z by −step · dr and update β = clip(z), its change and `free`. Count bounds crossed."""
-    crossed = 0
+    z: Array,
+    dr: Array,
+    lower: Array,
+    upper: Array,
+    step: float,
+    beta: Array,
+    change: Array,
+    free: Array,
+) -> None:
+    """Move z by −step · dr, and update β = clip(z), its change, and which of it is `free`."""
     for k in range(len(z)):
         z[k] = value = z[k] - step * dr[k]
         clipped = min(max(value, lower[k]), upper[k])
-        inside = clipped == value
-        crossed += (inside != free[k]) | ((not inside) & (clipped != beta[k]))
-        change[k], beta[k], free[k] = clipped - beta[k], clipped, inside
-    return crossed
+        change[k], beta[k], free[k] = clipped - beta[k], clipped, clipped == value
 
 
 @compiled("contract")
@@ -168,30 +188,37 @@ def sweep(
     w: Array,
     b: Array,
     miss: Array,
+    r: Array,
     rho: float,
     hold: float,
+    relax: float,
+    seed: int,
 ) -> tuple[int, float]:
     """Minimise over each variable of `order` in turn, dropping those held by more than `hold`.
 
     Returns how many are left, at the front of `order`, and the worst violation met.
     """
     index, kept, worst = np.uintp, 0, 0.0
+    for k in range(len(order) - 1, 0, -1):  # shuffle, by a linear congruential generator
+        seed = (seed * 1664525 + 1013904223) & 0xFFFFFFFF
+        other = (seed * (k + 1)) >> 32
+        order[k], order[other] = order[other], order[k]
     for i in order:
         start, end, group, old = index(ends[i]), index(ends[i + 1]), groups[i], beta[i]
         score = 0.0
-        for k in range(start, end):
-            score += values[k] * w[index(columns[k])]
-        r = p[i] + b[group] + rho * miss[group] + score
-        wrong = max(-r if old < upper[i] else -np.inf, r if old > lower[i] else -np.inf)
+        for at in range(start, end):
+            score += values[at] * w[index(columns[at])]
+        r[i] = p[i] + b[group] + rho * miss[group] + score
+        wrong = max(-r[i] if old < upper[i] else -np.inf, r[i] if old > lower[i] else -np.inf)
         if wrong < -hold:
             continue
         order[kept], kept, worst = i, kept + 1, max(worst, wrong)
         if wrong > 0:
-            beta[i] = min(max(old - r / (norms[i] + rho), lower[i]), upper[i])
+            beta[i] = min(max(old - relax * r[i] / (norms[i] + rho), lower[i]), upper[i])
             step = beta[i] - old
             miss[group] += step
-            for k in range(start, end):
-                w[index(columns[k])] += step * values[k]
+            for at in range(start, end):
+                w[index(columns[at])] += step * values[at]
     return kept, worst
 
 

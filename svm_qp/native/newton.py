@@ -10,7 +10,7 @@ steps, and its Hessian involves only the rows strictly inside the box. (This is 
 Lagrangian method.) Unlike SMO, it is hardly slowed by a large C or by badly scaled features.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator
 
 import numpy as np
 
@@ -25,74 +25,102 @@ MAX_STEPS = 60  # in one round
 PATIENCE = 4  # rounds without progress, once σ can grow no more
 
 
-def newton(problem: Problem, state: State, tol: float, budget: Budget) -> Iterator[State]:
-    """Yield each iterate that looks optimal to `tol`, and the last one in any case."""
-    lower, upper = problem.lower, problem.upper
-    sigma, best, idle, steps, exact = 0.0, np.inf, 0, 0, False
+def newton(
+    problem: Problem, state: State, tol: float, budget: Budget, extra: int = 0
+) -> Generator[State, None, bool]:
+    """Yield each iterate that looks optimal to `tol`, and the last one in any case.
+
+    Up to `extra` more rounds are run first, to reach rounding. They are the cheapest, and they
+    settle the features that are too small to show in any margin.
+
+    Returns False if it stopped at a face that it could not factor.
+    """
+    lower, upper, curvature = problem.lower, problem.upper, problem.curvature
+    sigma, best, idle, steps = 0.0, np.inf, 0, MAX_STEPS
     for _ in range(MAX_ROUNDS):
         beta, scores = state.beta, problem.scores(state.u)
         r = problem.residual(state, scores)
         wrong = violations(beta, r, lower, upper)
         violation, unit = max(float(wrong.max()), 0.0), problem.unit(beta, state.b)
         budget.spend("newton", 0, violation / unit)
-        if exact and violation <= 1e-2 * unit:
-            value = problem.value(beta, scores)
-            if problem.explicit:  # βᵀKβ would cancel
-                value = float(state.u @ state.u / 2 + problem.p @ beta)
-            close = violation <= tol * unit and relative_gap(beta, r, lower, upper, value) <= tol
-            if close or idle or violation <= problem.noise(state, scores):
+        noise = problem.noise(state, scores, unit)
+        if steps < MAX_STEPS and violation <= 1e-2 * unit:
+            square = state.u @ (state.u if problem.explicit else scores)
+            gap = relative_gap(beta, r, lower, upper, square / 2 + problem.p @ beta)
+            extra -= max(violation / unit, gap) <= tol
+            if extra < 0 or idle or violation <= noise:
                 yield state
 
-        size = float(np.abs(beta).max())
-        if not sigma:
-            sigma = _first_sigma(problem, beta, violation, unit)
-        else:
-            wanted = sigma * (100 if steps <= 1 else 10 if steps <= 3 else 4 if steps < MAX_STEPS else 1)
-            limit = 1e10 * max(size, 1e-3 * unit / problem.curvature) / unit if problem.explicit else 1e14 / problem.curvature
-            idle = idle + 1 if wanted >= limit and violation >= best / 2 else 0
-            best = min(best, violation) if wanted >= limit else np.inf
-            sigma = min(wanted, limit)
-        diverged = size * problem.curvature > (1e30 if problem.explicit else 1e16) * problem.margin(state.b) and violation > 1e-2 * unit
-        if budget.exhausted or idle > PATIENCE or diverged:
+        # σ grows fast while rounds are easy, up to where it would drown in rounding.
+        size, limit = float(np.abs(beta).max()), problem.largest_sigma(beta, unit, noise)
+        growth = 100 if steps <= 1 else 10 if steps <= 3 else 4 if steps < MAX_STEPS else 1
+        sigma = min(growth * sigma or _first_sigma(problem, beta, violation, unit), limit)
+        idle = idle + 1 if sigma == limit and violation >= 0.9 * best else 0
+        best = min(best, violation) if sigma == limit else np.inf
+        huge = (1e30 if problem.explicit else 1e15) * problem.margin(state.b)
+        if (
+            budget.exhausted
+            or idle > PATIENCE
+            or extra < -30
+            or (size * curvature > huge and violation > unit / 100)
+        ):
             break
 
         # Rows held at a bound by more than the scores are likely to move sit this round out.
-        near = wrong >= -violation if len(beta) > 500 else np.ones(len(beta), bool)
+        near = wrong >= (min(-violation, wrong.max()) if len(beta) > 500 else -np.inf)
         if not problem.explicit:
             near |= state.u != beta
         rows = WorkingRows(problem, near, np.count_nonzero(problem.free(beta)))
+        rough = violation > 0.3 * unit and sigma * curvature < 1e3
         try:
-            state, steps, exact = _round(problem, rows, state, r, sigma, budget)
+            state, steps = _round(problem, rows, state, r, sigma, rough, budget)
         except NoFactorError:
-            break
+            yield state
+            return False
     yield state
+    return True
 
 
 def _first_sigma(problem: Problem, beta: Array, violation: float, unit: float) -> float:
     """Large enough that the worst residual carries a variable across its box, if that is small."""
-    widths = problem.upper - problem.lower
-    cold = min(float(np.mean(widths)) / unit, 1e2 / problem.curvature)
+    cold = min(2 * float(np.mean(problem.upper - problem.lower)) / unit, 1e2 / problem.curvature)
     free = problem.free(beta)
-    if not free.any() or not violation:
+    if not free.any():
         return cold
-    return max(cold, 0.1 * float(np.median(np.abs(beta[free]))) / max(violation, 1e-6 * unit))
+    return max(cold, float(np.median(np.abs(beta[free]))) / max(violation, 1e-6 * unit))
 
 
 def _round(
-    problem: Problem, rows: WorkingRows, state: State, r: Array, sigma: float, budget: Budget
-) -> tuple[State, int, bool]:
-    """Solve one proximal problem. Returns the iterate, the steps taken, and whether it is exact."""
+    problem: Problem,
+    rows: WorkingRows,
+    state: State,
+    r: Array,
+    sigma: float,
+    rough: bool,
+    budget: Budget,
+) -> tuple[State, int]:
+    """Solve one proximal problem. Returns the iterate and the steps taken."""
     A, lower, upper = rows.A, rows.lower, rows.upper
     whole, b, u = state.beta.copy(), state.b.copy(), state.u.copy()
     start = state.beta[rows.rows]
     # z, h and e are updated by increments: recomputing z would multiply r's rounding by σ.
     z = start - sigma * r[rows.rows]
     whole[rows.rows] = beta = np.minimum(np.maximum(z, lower), upper)
-    h, e = (u - problem.lift(whole))[rows.weights], problem.A @ whole - problem.total
+    h, e = (u - problem.lift(whole))[rows.weights], problem.miss(whole)
     free, change = (z >= lower) & (z <= upper), np.empty(len(z))
-    exact, steps = False, 0
+    was_free = (start > lower) & (start < upper)
+    steps = 0
     while steps < MAX_STEPS and not budget.exhausted:
-        _, db, du = rows.face(free, sigma)(np.zeros(np.count_nonzero(free)), e, h)
+        # A larger σ throws many free variables out of the box, only for them to come back one at
+        # a time. The first step therefore bets that they are all still free.
+        betting = not steps and (was_free & ~free).any()
+        if betting:
+            face, extra = free | was_free, (z - beta) * was_free
+            errors = e + A @ extra, h - rows.lift(extra)
+        else:
+            face, errors = free, (e, h)
+        solve, sampled = rows.face(face, sigma, rough=rough)
+        _, db, du = solve(np.zeros(np.count_nonzero(face)), *errors)
         loose = (db == 0) & (e != 0)  # a sum with no free variable: the line search moves its b
         db[loose] = e[loose] / sigma
         df = rows.scores(du)
@@ -100,18 +128,28 @@ def _round(
         slope, curvature, dr = h @ image - e @ db, du @ image, df + np.dot(db, A)
         steps += 1
         budget.spend("newton", 1)
-        if not slope < 0:
-            exact = True
+        # A full step that crosses no bound is the minimiser, whatever rounding did to the slope.
+        true_step = not (betting or sampled or loose.any())
+        exact = true_step and not loops.crosses(z, dr, lower, upper, sigma)
+        if not exact and not slope < 0:
+            if betting:
+                continue
             break
-        t = loops.line_search(z, dr, lower, upper, sigma, slope, max(curvature, 0.0))
-        crossed = loops.advance(z, dr, lower, upper, t * sigma, beta, change, free)
+        t = (
+            1.0
+            if exact
+            else loops.line_search(z, dr, lower, upper, sigma, slope, max(curvature, 0.0))
+        )
+        loops.advance(z, dr, lower, upper, t * sigma, beta, change, free)
         u[rows.weights] += t * du
         b += t * db
         h += t * du - rows.lift(change)
         e += A @ change
-        exact = not crossed and not loose.any() and abs(t - 1) < 1e-2
+        if exact and not rows.explicit:  # u now equals β, and has not been through σ
+            beta = np.minimum(np.maximum(u[rows.rows], lower), upper) * free + beta * ~free
+            u[rows.rows] = beta
         moved = beta - start
-        if exact or -slope * max(t, 1) * sigma < 1e-3 * (moved @ moved):
+        if exact or (not betting and -slope * max(t, 1) * sigma < 3e-3 * (moved @ moved)):
             break
     whole[rows.rows] = beta
-    return State(whole, b, u), steps, exact or steps < MAX_STEPS
+    return State(whole, b, u), steps

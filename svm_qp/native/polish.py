@@ -20,11 +20,10 @@ def polish(problem: Problem, state: State, budget: Budget, free: Array | None) -
     """The exact optimum near `state`, or `None`. `free` is the guess, unless β's own bounds are."""
     faces, scores = 0, problem.scores(state.u)
     unit = problem.unit(state.beta, state.b)
-    size = max(float(np.abs(state.beta).max()), 1e-3 * unit / problem.curvature)
-    sigma = 1e10 * size / unit if problem.explicit else np.inf
     r = problem.residual(state, scores)
     wrong = violations(state.beta, r, problem.lower, problem.upper)
-    noise = problem.noise(state, scores)
+    noise = problem.noise(state, scores, unit)
+    sigma = problem.largest_sigma(state.beta, unit, max(noise, 1e-15 * unit))
     if free is None:
         free = problem.free(state.beta) | (wrong > noise)
     while True:
@@ -67,11 +66,11 @@ def _solve_face(
     noise: float,
 ) -> bool:
     """Solve on one face and revise the guess, all in place. True if the guess was right."""
-    solve, beta = rows.face(free, sigma), state.beta[rows.rows]
+    solve, beta = rows.face(free, sigma)[0], state.beta[rows.rows]
     last = np.inf
     for _ in range(MAX_REFINEMENTS):  # each solve removes most of the error of the one before
         h = (state.u - problem.lift(state.beta))[rows.weights]
-        delta, db, du = solve(r[free] + TINY, problem.A @ state.beta - problem.total, h)
+        delta, db, du = solve(r[free] + TINY, problem.miss(state.beta), h)
         beta[free] += delta
         state.beta[rows.rows] = beta
         state.b[:] += db
@@ -83,7 +82,12 @@ def _solve_face(
         moved = np.abs(delta).max(initial=0) > 1e-9 * np.abs(beta).max()
         outside = (beta < rows.lower) | (beta > rows.upper)
         released = ~free & (violations(beta, r, rows.lower, rows.upper) > max(noise, 4 * error))
-        if outside.any() or released.any() or error > last / 2 or (error <= noise and not (moved and rows.explicit)):
+        if (
+            outside.any()
+            or released.any()
+            or error > last / 2
+            or (error <= noise and not (moved and rows.explicit))
+        ):
             break
         last = error
     inside = np.minimum(np.maximum(beta, rows.lower), rows.upper)

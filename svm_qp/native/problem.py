@@ -7,6 +7,7 @@ the residual r = Kβ + p + Aᵀb is f(xᵢ) − yᵢ. At the optimum rᵢ ≥ 0 
 rᵢ ≤ 0 wherever it could fall.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -70,11 +71,22 @@ class Problem:
         """The weight vector that β gives."""
         if not self.explicit:
             return beta.copy()
-        if np.abs(beta).max() * self.curvature < 1e7:
+        if not self._cancels(beta):
             return self.points.combine(beta)
-        from svm_qp.native.loops import combine_exactly  # the terms dwarf their sum
+        from svm_qp.native.loops import combine_exactly
 
         return combine_exactly(self.points.data, beta)
+
+    def miss(self, beta: Array) -> Array:
+        """Aβ − total."""
+        if not self._cancels(beta):
+            return self.A @ beta - self.total
+        used = np.flatnonzero(beta)
+        return np.array([math.fsum(a[used] * beta[used]) for a in self.A]) - self.total
+
+    def _cancels(self, beta: Array) -> bool:
+        """Whether the terms of sums over β dwarf the sums, which must then be formed exactly."""
+        return bool(1e7 < np.abs(beta).max() * self.curvature < 1e100)
 
     def scores(self, u: Array) -> Array:
         """wᵀφ(xᵢ) for every variable."""
@@ -94,12 +106,18 @@ class Problem:
         margin = self.margin(b)
         return min(margin, float(lengths.max() * (lengths @ np.abs(beta)))) or margin
 
-    def noise(self, state: State, scores: Array) -> float:
+    def largest_sigma(self, beta: Array, unit: float, noise: float) -> float:
+        """The weakest proximal term that still holds β steady against `noise` in the residuals."""
+        if not self.explicit:
+            return 1e14 / self.curvature
+        return 1e-5 * max(float(np.abs(beta).max()), 1e-3 * unit / self.curvature) / noise
+
+    def noise(self, state: State, scores: Array, unit: float) -> float:
         """The rounding in the residuals of the free variables."""
         free, lengths = self.free(state.beta), self.points.lengths
         size = np.abs(state.b).sum() + np.abs(self.p[free]).max(initial=0)
         if self.explicit:
-            return float(4 * EPS * (size + np.abs(scores[free]).max(initial=0)))
+            return float(4 * EPS * (size + np.abs(scores[free]).max(initial=1e-8 * unit)))
         return float(EPS * (size + lengths[free].max(initial=0) * (lengths @ np.abs(state.beta))))
 
     def value(self, beta: Array, scores: Array) -> float:

@@ -1,109 +1,120 @@
 """Working-set SMO, for kernel problems.
 
-Each round takes the few hundred variables that violate optimality most, solves the problem on
-their block of K by sequential minimal optimisation, and updates every other gradient with one
-tiled kernel product. Variables held firmly at a bound are shrunk away. All of it runs in float32
-where that is safe: it only proposes, and the caller decides from an exact gradient.
+Each round takes a few hundred variables, solves the problem on their block of K by sequential
+minimal optimisation, and updates every other gradient with one tiled kernel product. Variables
+held firmly at a bound are shrunk away. All of it runs in float32 where that is safe: it only
+proposes, and the caller decides from an exact gradient.
 """
+
+import itertools
 
 import numpy as np
 
-from svm_qp.base.arrays import Array
+from svm_qp.base.arrays import TINY, Array
 from svm_qp.base.budget import Budget
 from svm_qp.native import loops
-from svm_qp.native.faces import step_time
 from svm_qp.native.gradient import ActiveGradient
 from svm_qp.native.problem import Problem, relative_gap
+from svm_qp.native.staged import Descent
 
-import os
-WORKING_SET = int(os.environ.get("WS", 512))
-WHOLE = int(os.environ.get("WHOLE", 1400))  # this many variables or fewer form one working set
-SHRINK = float(os.environ.get("SHR", 1))
-NEWTON_STEPS = int(os.environ.get("NS", 20))  # what the Newton solver is expected to need from a rough point
-INNER = float(os.environ.get("INNER", 0.1))
-PATIENCE = 300  # rounds in which neither the violation nor the objective improves
+WORKING_SET = 512  # its block fills an L2 cache
+WHOLE = 1400  # this many variables or fewer form one working set
+HOLD = 0.01  # a variable held by less than this many margins is never shrunk
+FLOAT32_GAIN = 1e-4  # how far the violation may fall before the gradient is computed afresh
 
 
-def descend(problem: Problem, beta: Array, scores: Array, tol: float, budget: Budget, precise: bool) -> tuple[float, bool]:
-    """Improve β in place, from the exact Kβ, until the unshrunk variables are optimal to `tol`.
-
-    Returns the modelled time spent on re-adjusting free variables, and False if it stopped
-    because that has become dearer than Newton steps would be.
-    """
-    groups, count = problem.groups, len(problem.A)
-    assert groups is not None
-    active = ActiveGradient(problem, problem.p + scores, precise)
-    value, unit = problem.value(beta, scores), 0.0
-    chosen = block = np.empty(0, np.intp)
-    churn, best, idle = 0.0, np.inf, 0
-    for turn in range(10**9):
-        at = active.variables
-        x, lower, upper, group = beta[at], active.lower, active.upper, active.groups
-        r, wrong, b = np.empty(len(at)), np.empty(len(at)), np.empty(count)
-        violation = loops.centre(active.gradient, x, lower, upper, group, b, r, wrong)
-        if turn % 16 == 0 or violation <= 4 * tol * unit or count > 1:
+def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget: Budget) -> bool:
+    """Improve β in place, from the exact Kβ. True once the unshrunk variables meet `plan.tol`."""
+    active = ActiveGradient(problem, problem.p + scores, plan.precise)
+    value, random = problem.value(beta, scores), np.random.default_rng(0)
+    chosen, block, unit, fresh, to_bounds = np.empty(0, np.intp), np.empty(0), 0.0, 0.0, 1.0
+    for turn in itertools.count():
+        at, lower, upper = active.variables, active.lower, active.upper
+        x, r, wrong, b = beta[at], np.empty(len(at)), np.empty(len(at)), np.empty(len(problem.A))
+        violation = loops.centre(active.gradient, x, lower, upper, active.groups, b, r, wrong)
+        if turn % 16 == 1 or not unit or violation <= 4 * plan.tol * unit or len(b) > 1:
             unit = problem.unit(beta, b)
-        target = tol * unit
-        if violation <= target:
+        target, fresh = plan.tol * unit, fresh or violation
+        if violation <= target:  # the gap may need more, but at a huge C only the polish closes it
             gap = relative_gap(x, r, lower, upper, value)
-            target = max(violation * 0.8 * tol / (gap + 1e-300), target / 30)
-            if gap <= 0.9 * tol or violation <= target:
-                return churn, True
-        is_free = (x > lower) & (x < upper)
-        best, idle = (violation, 0) if violation < 0.9 * best else (best, idle + 1)
-        too_slow = churn > NEWTON_STEPS * step_time(problem, np.count_nonzero(is_free), len(at))
-        if too_slow or idle > PATIENCE + len(beta) / 20 or budget.exhausted:
-            return churn, False
+            target = max(violation * 0.8 * plan.tol / (gap + TINY), target / 30)
+            if gap <= 0.9 * plan.tol or violation <= target:
+                return True
+        free = (x > lower) & (x < upper)
+        violators = np.count_nonzero(wrong > 0)
+        face = (np.count_nonzero(free) + violators) // 2
+        if budget.exhausted or plan.should_stop(violation / unit, face, len(at) + len(beta) // 4):
+            return False
+        if violation < FLOAT32_GAIN * fresh and violation > 10 * target:
+            active.refresh(beta)
+            fresh = 0.0
+            continue
 
-        keep = wrong >= -SHRINK * violation / 2
-        if len(at) > WORKING_SET and (turn or beta.any()) and np.count_nonzero(keep) < 0.8 * len(at):
+        keep = wrong >= -max(violation / 2, HOLD * unit)
+        if (
+            len(at) > WORKING_SET
+            and violation
+            and np.count_nonzero(keep) < 0.8 * len(at)
+            and beta.any()
+        ):
             active.shrink(keep)
-            chosen = (np.cumsum(keep) - 1)[chosen[keep[chosen]]]
-            block = np.empty(0)
+            chosen, block = (np.cumsum(keep) - 1)[chosen[keep[chosen]]], np.empty(0)
             continue
 
         whole = len(at) <= WHOLE
-        chosen = np.arange(len(at)) if whole else _select(r, wrong, chosen[is_free[chosen]])
+        if whole:
+            chosen = np.arange(len(at))
+        else:
+            crowded = violation > 0.3 * unit and violators > WORKING_SET
+            chosen = _select(r, wrong, chosen[free[chosen]], crowded * to_bounds**2, random)
         if not whole or len(block) != len(at):
             block, scale = active.block(chosen)
-        moved = x[chosen]
-        stop = max(0.9 * target / violation, 1e-4 if whole else INNER)
-        steps = loops.smo(
-            block,
-            (r[chosen] / violation).astype(np.float32),
-            moved,
-            lower[chosen],
-            upper[chosen],
-            group[chosen],
-            violation / scale,
-            stop,
-            budget.allow(20 * len(chosen) + 1000),
+        moved, box = x[chosen], (lower[chosen], upper[chosen], active.groups[chosen])
+        stop = max(
+            0.9 * max(target, plan.next_stop * unit) / violation, FLOAT32_GAIN if whole else 0.1
         )
+        slopes = (r[chosen] / violation).astype(np.float32)
+        limit = budget.allow(10 * len(chosen) + 500)
+        steps = loops.smo(block, slopes, moved, *box, violation / scale, min(stop, 0.9), limit)
         budget.spend("smo", steps, violation / unit)
+
         delta = moved - x[chosen]
-        changed = np.flatnonzero(delta)
-        if not len(changed):
-            return churn, False
-        beta[at[chosen]] = moved
-        before = active.gradient[chosen]
-        if whole and not active.precise:
-            active.gradient += scale * (block @ delta.astype(np.float32))
+        if not len(changed := np.flatnonzero(delta)):
+            return False
+        beta[at[chosen]], before = moved, active.gradient[chosen]
+        if whole and active.rows.points.dtype == np.float32:
+            active.gradient += block @ delta.astype(np.float32)
         else:
             active.update(chosen[changed], delta[changed])
         value += float(delta @ (before + active.gradient[chosen])) / 2
-        readjusted = np.count_nonzero(is_free[chosen[changed]])
-        churn += steps * (0.6 * len(chosen) + 40) + 1e5 + readjusted * (not whole) * len(at) * active.value_time
+        to_bounds = 1 - np.count_nonzero((moved > box[0]) & (moved < box[1])) / max(len(changed), 1)
+        to_bounds = max(to_bounds, 0.0)
+        again = np.count_nonzero(free[chosen[changed]])
+        values = 0 if whole else again * (len(at) + len(chosen))
+        plan.churn += steps * (0.6 * len(chosen) + 40) + 2e5 * again / len(changed)
+        plan.churn += values * active.rows.value_time
     raise AssertionError
 
 
-def _select(r: Array, wrong: Array, recent: Array) -> Array:
-    """The worst violators in each direction, plus free variables of the last set against zigzag."""
+def _select(
+    r: Array, wrong: Array, recent: Array, at_random: float, random: np.random.Generator
+) -> Array:
+    """The worst violators in each direction, and the last set's free variables against zigzag.
+
+    The worst violators lie together, and a few steps mend them all. So while variables are still
+    streaming to their bounds, a share is drawn `at_random` from everywhere near the margin.
+    """
     recent = recent[: WORKING_SET // 2]
-    priority = wrong.copy()
+    room, priority = WORKING_SET - len(recent), wrong.copy()
     priority[recent] = -np.inf
-    rising = np.flatnonzero(r * wrong <= 0), np.flatnonzero(r * wrong > 0)
-    picked, share = [], (WORKING_SET - len(recent)) // 2
-    for side in rising:
-        worst = side if len(side) <= share else side[np.argpartition(-priority[side], share)[:share]]
-        picked.append(worst[priority[worst] > -np.inf])
+    picked = []
+    if count := int(0.8 * at_random * room):
+        pool = np.flatnonzero(priority > -0.1 * wrong.max())
+        picked.append(random.choice(pool, min(len(pool), count), replace=False, shuffle=False))
+        priority[picked[0]] = -np.inf
+    share, rising = (room - count) // 2, (r < 0) == (wrong > 0)
+    for side in np.flatnonzero(rising), np.flatnonzero(~rising):
+        if len(side) > share:
+            side = side[np.argpartition(-priority[side], share)[:share]]
+        picked.append(side[priority[side] > -np.inf])
     return np.concatenate([*picked, recent])

@@ -1,6 +1,13 @@
-"""A first-order solver for as long as it is the cheaper, then Newton steps for what is left."""
+"""A first-order solver for as long as it is the cheaper, then Newton steps for what is left.
+
+First-order steps are cheap but slow down with the condition number, which nobody knows
+beforehand. So they run until the work they have wasted would have paid for the second-order
+finish, which costs at most twice the better choice. Work is modelled, never timed, so that a
+solve is repeatable.
+"""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,46 +17,89 @@ from svm_qp.native.faces import step_time
 from svm_qp.native.newton import newton
 from svm_qp.native.problem import Problem, State, relative_gap, violations
 
-ROUGH = 1e-3  # from here the polish can usually finish
-import os
-POLISH_STEPS = float(os.environ.get("PS", 2))
-Descent = Callable[[Problem, Array, Array, float, Budget, bool], tuple[float, bool]]
+ROUGH = 1e-3  # from this violation on, the polish can usually finish
+POLISH_STEPS = 3  # what it then needs
+NEWTON_STEPS = 60  # what the Newton solver needs from farther off
+
+
+@dataclass
+class Descent:
+    """What a first-order solver is asked for, and the account by which it gives up."""
+
+    problem: Problem
+    tol: float
+    may_polish: bool
+    may_hand_over: bool = True
+    precise: bool = False  # float32 has proved too coarse
+    churn: float = 0.0  # modelled nanoseconds spent on adjusting free variables again
+    wants_polish: bool = False
+    _best: float = np.inf
+    _idle: int = 0
+
+    @property
+    def next_stop(self) -> float:
+        """The violation at which `should_stop` wants to be asked again."""
+        return ROUGH if self.may_polish and self._best > ROUGH else 0.0
+
+    def should_stop(self, violation: float, face: int, rows: int) -> bool:
+        """Whether the descent has stalled, or become dearer than Newton steps on such a face."""
+        self._idle = 0 if violation < 0.9 * self._best else self._idle + 1
+        self._best = self._best if self._idle else violation
+        if violation <= ROUGH:
+            self._best = min(self._best, ROUGH)
+        step = step_time(self.problem, face, rows)
+        if self.may_polish and self.tol < violation <= ROUGH:
+            self.wants_polish = self.churn > POLISH_STEPS * step or step < 4e5
+        stalled = not violation < 1e15 or self._idle > 2000 + len(self.problem.p) / 20
+        too_dear = self.may_hand_over and self.churn > NEWTON_STEPS * step
+        return self.wants_polish or stalled or too_dear
+
+    def restart(self) -> None:
+        """Forget the progress so far, since the exact gradient may have undone it."""
+        self._best, self._idle, self.wants_polish = np.inf, 0, False
 
 
 def staged(
-    descend: Descent, problem: Problem, start: State, tol: float, polish: bool, budget: Budget
+    descend: Callable[[Problem, Array, Array, Descent, Budget], bool],
+    problem: Problem,
+    start: State,
+    tol: float,
+    polish: bool,
+    budget: Budget,
 ) -> Iterator[State]:
     """Yield each iterate that is optimal to `tol` or worth polishing, and the last in any case."""
     lower, upper = problem.lower, problem.upper
-    beta = problem.feasible(start.beta)
+    beta, plan = problem.feasible(start.beta), Descent(problem, tol, polish)
     scores = problem.scores(problem.lift(beta)) if beta.any() else np.zeros(len(beta))
-    target, churn, best, setbacks, tried_newton = max(tol, ROUGH), 0.0, np.inf, 0, False
+    best, setbacks = np.inf, 0
     while True:
-        spent, converged = descend(problem, beta, scores, target, budget, setbacks > 1)
-        churn += spent
+        plan.restart()
+        converged = descend(problem, beta, scores, plan, budget)
         u = problem.lift(beta)
         scores = problem.scores(u)  # exact, and over the shrunk variables too
         low, high = problem.interval(beta, problem.p + scores)
         state = State(beta.copy(), (low + high) / 2, u)
         r = problem.residual(state, scores)
         violation = 2 * float(violations(beta, r, lower, upper).max()) / problem.unit(beta, state.b)
-        error = max(violation, relative_gap(beta, r, lower, upper, problem.value(beta, scores)))
-        free = np.count_nonzero(problem.free(beta))
-        polishing = POLISH_STEPS * step_time(problem, free, 2 * free)
-        if error <= tol or (polish and violation <= 10 * ROUGH and (polishing < churn or not converged) and (tol < ROUGH or violation < tol or not converged)):
-            yield state
-            churn = 0.0
+        gap = relative_gap(beta, r, lower, upper, problem.value(beta, scores))
         if budget.exhausted:
             break
-        setbacks += violation > best / 2
-        best = min(best, violation)
-        if not converged or setbacks > 4:
-            if not tried_newton:
-                yield from newton(problem, state, tol, budget)
-            # Newton cannot factor an indefinite kernel, so there SMO carries on by itself.
-            if problem.points.is_psd or setbacks > 30:
+        # At a huge C, a gap that the descent cannot close is the polish's job too.
+        stuck = not (converged or plan.wants_polish) or violation <= plan.tol / 20
+        polishable = plan.may_polish and (stuck or plan.wants_polish) and violation <= 3 * ROUGH
+        if max(violation, gap) <= tol or polishable:
+            yield state
+            plan.may_polish, plan.tol = False, min(plan.tol, max(violation / 4, tol / 100))
+            setbacks += converged
+        elif stuck or setbacks > 4:
+            if not plan.may_hand_over and (not converged or setbacks > 20):
                 break
-            tried_newton = True
-        if violation <= 2 * target:
-            target = max(min(tol, violation / 4), violation * 1e-3)
+            # Newton cannot factor a huge or an indefinite face. Then the descent carries on alone.
+            if plan.may_hand_over and (yield from newton(problem, state, tol, budget)):
+                return
+            plan.may_hand_over, plan.may_polish = False, polish
+        elif violation <= plan.tol:
+            plan.tol = violation * max(0.8 * tol / gap, 0.03)
+        setbacks += not violation < best / 2
+        best, plan.precise = min(best, violation), setbacks > 1
     yield state

@@ -12,11 +12,12 @@ primal's: α ≥ 0 constrains the dual QP, but it is the SVM's dual feasibility.
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svm_qp.base.arrays import TINY, Array
+from svm_qp.base.arrays import EPS, TINY, Array
 from svm_qp.base.threads import serial_blas
 from svm_qp.qp.blocks import Block, laid_out
 from svm_qp.qp.operators import Gram
@@ -25,6 +26,7 @@ from svm_qp.qp.report import (
     DUAL,
     GAP,
     MAX_FLOOR,
+    MAX_SHIFT,
     PRIMAL,
     SLACKNESS,
     STATIONARITY,
@@ -132,7 +134,11 @@ class Checker:
             noise = ROUNDING * (qp.G.size(x) + np.abs(qp.h)) + self.uncertainty
             gap += np.abs(z) @ np.abs(slack)
             gap_noise += np.abs(z) @ noise
-            slack, noise, share = slack / units.inequality, noise / units.inequality, z / units.multiplier
+            slack, noise, share = (
+                slack / units.inequality,
+                noise / units.inequality,
+                z / units.multiplier,
+            )
             test("holds", qp.inequalities, -slack, noise, sharp)
             test("sign", qp.inequalities, -share, ROUNDING, self.tol)
             share = _capped(share)
@@ -159,7 +165,13 @@ class Checker:
         noise, push = noise / units.gradient, z_box / units.gradient
         doubt = noise * (np.abs(push) <= noise)  # a clear push settles a row, whatever its rounding
         gradient_tol = sharp if self._is_dual else self.tol
-        test("stationary", qp.variables, miss / units.gradient, np.maximum(doubt, np.minimum(noise, self.tol)), gradient_tol)
+        test(
+            "stationary",
+            qp.variables,
+            miss / units.gradient,
+            np.maximum(doubt, np.minimum(noise, self.tol)),
+            gradient_tol,
+        )
 
         wrong_sign = np.zeros(qp.n)
         for name, bound, side in ("lower", qp.lb, -1.0), ("upper", qp.ub, 1.0):
@@ -177,14 +189,16 @@ class Checker:
                 findings.append(self.judge(name, block, -room, ROUNDING, self.tol))
                 room = _capped(room)
                 excess, blur = room * np.minimum(against, 1), room * noise[part] * (against > 0)
-                findings.append(self.judge(f"tight_{name}", block, excess, np.minimum(blur, MAX_FLOOR), sharp))
+                findings.append(
+                    self.judge(f"tight_{name}", block, excess, np.minimum(blur, MAX_FLOOR), sharp)
+                )
         test("box_sign", qp.variables, wrong_sign, ROUNDING, gradient_tol)
 
         if lifted and w is not None:
             miss, size = np.abs(w - lifted.weights(x)), lifted.weights_size(x) + np.abs(w)
             gap += miss @ miss / 2
             gap_noise += ROUNDING**2 * (size @ size) / 2
-            miss /= size + np.abs(w).max() + TINY
+            miss /= size + np.abs(w).max() + ROUNDING * size.max() + TINY
             test("lifted", [Block("w", len(w))], miss, ROUNDING, self.tol)
 
         objective = float(quadratic / 2 + qp.q @ x)
@@ -192,6 +206,13 @@ class Checker:
         scale = abs(objective) if qp.margin_unit else abs(quadratic) / 2 + np.abs(qp.q) @ np.abs(x)
         scale += TINY
         test("gap", [Block("objective", 1)], np.array([gap / scale]), gap_noise / scale, self.tol)
+        if isinstance(qp.P, Gram) and not lifted and not qp.P.factored:
+            # Each kernel value is rounded, which moves the optimum itself by about this much.
+            shift = EPS * np.sum((qp.P.lengths * x) ** 2) / scale
+            if findings[-1].ok and shift > max(self.tol, MAX_SHIFT):
+                findings[-1] = replace(
+                    findings[-1], ok=False, floor=max(shift, findings[-1].residual)
+                )
         return KKTReport(tuple(findings), self.tol, objective, Point(x, z, y, z_box, w), product)
 
     def judge(self, test: str, block: Block, excess: Array, noise: Any, tol: float) -> Finding:

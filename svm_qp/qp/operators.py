@@ -161,9 +161,8 @@ class Gram(SignedPoints, Operator):
         if self.factored:
             return self.margins(self.weights(x))
         distinct = self.distinct
-        points, coefficients = distinct.points, distinct.collect(self.signs * x)
-        used = np.flatnonzero(coefficients)
-        return self.signs * distinct.spread(points.apply(points.take(used), coefficients[used]))
+        scores = distinct.points.self_apply(distinct.collect(self.signs * x))
+        return self.signs * distinct.spread(scores)
 
     def size(self, x: Array) -> Array:
         if self.factored:

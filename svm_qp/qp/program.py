@@ -129,7 +129,11 @@ class QP(Frozen, Displayed):
         return to_cvxpy(self)
 
     def _tables(self) -> list[Table]:
-        kinds = {"variables": self.variables, "Gx ≤ h": self.inequalities, "Ax = b": self.equalities}
+        kinds = {
+            "variables": self.variables,
+            "Gx ≤ h": self.inequalities,
+            "Ax = b": self.equalities,
+        }
         blocks = [
             (block.name, kind, f"{block.size:,}", _statement(block))
             for kind, part in kinds.items()
@@ -156,7 +160,9 @@ class QP(Frozen, Displayed):
 
 
 def _statement(block: Block) -> str:
-    return ", ".join(block.says[test] for test in ("holds", "equals", "lower", "upper") if test in block.says)
+    return ", ".join(
+        block.says[test] for test in ("holds", "equals", "lower", "upper") if test in block.says
+    )
 
 
 def _entry_names(blocks: Sequence[Block]) -> list[str]:
@@ -194,7 +200,9 @@ def _constraints(matrix: Any, side: Any, names: tuple[str, str], n: int) -> tupl
 def _bound(values: Any, name: str, absent: float, n: int) -> Array:
     if values is None:
         return np.full(n, absent)
-    bound = as_vector(np.full(n, values) if isinstance(values, Real) else values, name, n, finite=False)
+    bound = as_vector(
+        np.full(n, values) if isinstance(values, Real) else values, name, n, finite=False
+    )
     if (bound == -absent).any():
         raise ValueError(f"{name} is {-absent} at row {np.argmax(bound == -absent)}.")
     return bound

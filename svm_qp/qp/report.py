@@ -1,7 +1,10 @@
 """What the checker found."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from svm_qp.base.arrays import Array
 from svm_qp.base.display import Displayed, Table, cell, small
@@ -14,6 +17,7 @@ STATIONARITY = "stationarity"
 GAP = "duality gap"
 
 MAX_FLOOR = 1e-3  # rounding excuses no more than this; beyond it, nothing is verified
+MAX_SHIFT = 3e-6  # nor if rounding the kernel values could move the objective by more than this
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,25 @@ class KKTReport(Displayed):
     point: Point
     product: Array
 
+    @classmethod
+    def covering(cls, reports: Mapping[str, "KKTReport"], rows: Sequence[Array]) -> "KKTReport":
+        """One report on several named problems, each over some `rows` of the data. It holds no point."""
+        findings = [
+            replace(
+                finding,
+                block=f"{finding.block} of {name}" if name else finding.block,
+                worst_rows=tuple(int(part[row]) for row in finding.worst_rows),
+            )
+            for (name, report), part in zip(reports.items(), rows, strict=True)
+            for finding in report.findings
+            if len(reports) == 1 or finding.residual or finding.floor or not finding.ok
+        ]
+        tol, objective = (
+            max(r.tol for r in reports.values()),
+            sum(r.objective for r in reports.values()),
+        )
+        return cls(tuple(findings), tol, objective, Point(np.empty(0)), np.empty(0))
+
     @property
     def ok(self) -> bool:
         """Whether every residual and the gap are within `tol`, or within the stated `floor`."""
@@ -108,12 +131,12 @@ class KKTReport(Displayed):
     @property
     def residual(self) -> float:
         """The largest residual of the four conditions."""
-        return max(finding.residual for finding in self.findings if finding.condition != GAP)
+        return max((f.residual for f in self.findings if f.condition != GAP), default=0.0)
 
     @property
     def floor(self) -> float:
         """The rounding allowed for in place of `tol`; zero if `tol` itself was within reach."""
-        return max(finding.floor for finding in self.findings)
+        return max((finding.floor for finding in self.findings), default=0.0)
 
     @property
     def verdict(self) -> str:
@@ -132,7 +155,9 @@ class KKTReport(Displayed):
 
     def _worst(self, condition: str) -> Finding:
         tests = (finding for finding in self.findings if finding.condition == condition)
-        return max(tests, key=lambda f: (not f.ok, f.residual), default=Finding(condition, "-", "-"))
+        return max(
+            tests, key=lambda f: (not f.ok, f.residual), default=Finding(condition, "-", "-")
+        )
 
     def _tables(self) -> list[Table]:
         rows = [

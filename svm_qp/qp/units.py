@@ -41,7 +41,7 @@ def units_at(qp: "QP", x: Array, z: Array, y: Array, gradient_terms: Array) -> U
     if qp.margin_unit is not None and isinstance(qp.G, Margins):
         margin, d = qp.margin_unit(y), qp.G.width
         gradient = gradient_terms + TINY
-        gradient[:d] += np.abs(x[:d]).max()
+        gradient[:d] += np.abs(x[:d]).max() + ROUNDING * gradient[:d].max()
         caps = np.full(len(z), np.inf)
         caps[: qp.G.slacks] = qp.q[d + 1 :]
         alpha = multiplier_size(z, caps)

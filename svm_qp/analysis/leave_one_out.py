@@ -1,0 +1,94 @@
+"""Exact leave-one-out for a classifier.
+
+A row with α = 0 can be removed without changing the optimum, so only the support vectors need a
+new solve, and each of those starts from the full solution.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svm_qp.backends.nearby import NearbyStart
+from svm_qp.base.arrays import Array, read_only
+from svm_qp.base.display import Displayed, Table
+from svm_qp.formulations import KernelDual, Solution
+from svm_qp.formulations.classification import CSVC
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LeaveOneOut(Displayed):
+    """`decision_values[i]` is f(xᵢ) under the model fitted without row i.
+
+    The kernel and the other rows' weights stay as they are. A row that is alone in its class
+    gets an infinite value, on the side of the other class.
+    """
+
+    solution: Solution
+    decision_values: Array
+
+    @property
+    def errors(self) -> Array:
+        """The rows that are misclassified when left out."""
+        problem: Any = self.solution.formulation
+        wrong = (self.decision_values > 0) != (problem.signs > 0)
+        return np.flatnonzero(wrong & (problem.sample_weight > 0))
+
+    @property
+    def error_rate(self) -> float:
+        """The errors' share of the total weight."""
+        weights = self.solution.formulation.sample_weight
+        return float(weights[self.errors].sum() / weights.sum())
+
+    @property
+    def influence(self) -> Array:
+        """How much of its own margin yᵢf(xᵢ) each row owes to its own presence."""
+        problem: Any = self.solution.formulation
+        return np.asarray(problem.signs * (self.solution.decision_values - self.decision_values))
+
+    def most_influential(self, count: int = 10) -> Array:
+        """The rows that matter most, by `influence`."""
+        order = np.argsort(-self.influence, kind="stable")[:count]
+        return order[self.influence[order] > 0]
+
+    def to_frame(self) -> Any:
+        """The solution's rows, with the value when left out, the influence and whether it errs."""
+        frame = self.solution.to_frame()
+        return frame.assign(
+            f_left_out=self.decision_values,
+            influence=self.influence,
+            error=frame.index.isin(self.errors),
+        )
+
+    def _tables(self) -> list[Table]:
+        f, labels = self.solution.decision_values, self.solution.formulation.y  # type: ignore[attr-defined]
+        rows = [
+            (i, labels[i], f"{f[i]:.4g}", f"{self.decision_values[i]:.4g}")
+            for i in self.most_influential(5)
+        ]
+        title = f"Leave-one-out: {len(self.errors):,} errors in {len(f):,} rows ({self.error_rate:.2%})."
+        return [Table(title, rows, ("most influential row", "class", "f", "f when left out"))]
+
+
+def leave_one_out(solution: Solution) -> LeaveOneOut:
+    """Re-solve without each row that could matter. Every solve is verified, to 1e-8 or better."""
+    problem = solution.formulation
+    if not isinstance(problem, CSVC):
+        raise ValueError(f"leave_one_out needs a hard or soft margin, not a {problem.title}.")
+    dual = problem._as(KernelDual)._with_stored_kernel()
+    tol = min(solution.kkt.tol, 1e-8)
+    full = dual.solve(tol=tol, warm_start=solution)
+    y, weights, values = problem.signs, problem.sample_weight, np.array(full.decision_values)
+    rows = full.support
+    if not len(full.free_support):  # then the nearest other rows set the interval that b halves
+        margins = np.where((full.alpha == 0) & (weights > 0), y * values, np.inf)
+        rows = np.union1d(rows, [np.where(y == side, margins, np.inf).argmin() for side in (-1, 1)])
+    for row in rows[weights[rows] > 0]:
+        others = weights.copy()
+        others[row] = 0
+        if not others[y == y[row]].any():
+            values[row] = -y[row] * np.inf
+            continue
+        without = dual._as(KernelDual, sample_weight=others)
+        values[row] = without.solve(NearbyStart(), tol=tol, warm_start=full).decision_values[row]
+    return LeaveOneOut(solution, read_only(values))

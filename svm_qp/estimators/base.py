@@ -1,0 +1,259 @@
+"""What the estimators share: validate, pose the formulations, solve, lay the answers out."""
+
+import warnings
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svm_qp.base.arrays import Array, Matrix, as_matrix, as_number, as_weights, take_rows
+from svm_qp.base.errors import NotConvergedError
+from svm_qp.base.threads import parallel_map, thread_count
+from svm_qp.estimators.expansion import Expansion
+from svm_qp.estimators.scaling import Scaling
+from svm_qp.formulations import Formulation, Solution
+from svm_qp.formulations.space import as_kernel, scale_gamma
+from svm_qp.kernels import Kernel, Linear, Precomputed
+from svm_qp.qp import KKTReport
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Checked training data, with the kernel chosen for it. For a classifier y holds class numbers."""
+
+    X: Matrix
+    y: Any
+    weights: Array
+    kernel: Kernel
+
+    def part(self, rows: Array) -> Matrix:
+        """X on some rows, given in ascending order."""
+        if len(rows) == self.X.shape[0]:
+            return self.X
+        X = take_rows(self.X, rows)
+        return X[:, rows] if isinstance(self.kernel, Precomputed) else X
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What an estimator keeps of one solution: f = Σ coefficientsᵢ K(x_rowsᵢ, ·) + b."""
+
+    rows: Array
+    coefficients: Array
+    b: float
+    w: Array | None
+    kkt: KKTReport
+    iterations: int
+
+
+class BaseSVM(BaseEstimator):  # type: ignore[misc]
+    """A subclass lists its `_tasks` and poses each one's `_formulation`.
+
+    Fitted attributes beyond scikit-learn's: `kkt_`, the checker's report; `kernel_`, the kernel
+    with its gamma resolved; `scaling_`, the column scaling that a model file or `SVCCV` brought.
+    """
+
+    kernel: Any
+    degree: int
+    gamma: Any
+    coef0: float
+    tol: float
+    max_iter: int
+    verbose: Any
+    backend: Any
+    warm_start: bool
+    scaling_: Scaling | None
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Solve and verify. `sample_weight` multiplies each row's C."""
+        return self._fit(
+            self._prepare(X, y, sample_weight), self._starts() if self.warm_start else None
+        )
+
+    def save(self, path: str | PathLike[str], *, format: str = "svm_qp") -> None:
+        """Write the fitted model, for `svm_qp.load`; or for LIBSVM's tools, with format="libsvm"."""
+        from svm_qp.files import save
+
+        save(self, path, format=format)
+
+    @property
+    def coef_(self) -> Array:
+        """w, one row for each pair of classes. Only a linear kernel has it."""
+        check_is_fitted(self)
+        if not isinstance(self.kernel_, Linear):
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        return np.asarray(self._expansion.weights)
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments. scikit-learn needs each class to spell them all out."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _tasks(self, data: Data) -> dict[str, Array]:
+        """The rows of each problem to solve, by name."""
+        return {"": np.arange(data.X.shape[0])}
+
+    def _formulation(self, data: Data, rows: Array) -> Formulation:
+        raise NotImplementedError
+
+    def _targets(self, y: Any, weights: Array) -> Any:
+        """y as the formulations take it."""
+        return y
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, scale: bool = False) -> Data:
+        """Check the input, and set the fitted attributes that need no solve."""
+        checks = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
+        if self.__sklearn_tags__().target_tags.required:
+            X, y = validate_data(self, X, y, **checks)
+        else:
+            X = validate_data(self, X, **checks)
+        sparse = type(X) if sp.issparse(X) else None
+        X = as_matrix(X, copy=False)
+        weights = as_weights(sample_weight, X.shape[0])
+        self.scaling_ = Scaling.fit(X[weights > 0]) if scale else None
+        X = self.scaling_(X) if self.scaling_ else X
+        self.shape_fit_, self._sparse_type = X.shape, sparse if sp.issparse(X) else None
+        self.kernel_ = self._choose_kernel(X, weights)
+        return Data(X, self._targets(y, weights), weights, self.kernel_)
+
+    def _choose_kernel(self, X: Matrix, weights: Array) -> Kernel:
+        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(f"X must be square for a precomputed kernel, but is {X.shape}.")
+        if not isinstance(self.kernel, str):
+            return as_kernel(self.kernel, X, None)
+        gamma = self.gamma
+        if isinstance(gamma, str):
+            if gamma not in ("scale", "auto"):
+                raise ValueError(f'gamma must be "scale", "auto" or a number, not {gamma!r}.')
+            needed = gamma == "scale" and self.kernel not in ("linear", "precomputed")
+            gamma = scale_gamma(X, weights) if needed else 1 / X.shape[1]
+        gamma = as_number(gamma, "gamma", least=0)
+        return Kernel.from_name(self.kernel, gamma=gamma, degree=self.degree, coef0=self.coef0)
+
+    def _fit(self, data: Data, starts: Matrix | None = None) -> Self:
+        """Solve every task. `starts` has a row of coefficients over all of X for each."""
+        tasks = self._tasks(data)
+        if starts is not None and starts.shape != (len(tasks), data.X.shape[0]):
+            starts = None
+        parts = list(tasks.values())
+
+        def solve(at: int) -> Fit:
+            problem, start = self._formulation(data, parts[at]), None
+            if starts is not None:
+                start = problem._alpha(
+                    self._unscaled(problem, starts[[at]].toarray()[0, parts[at]])
+                )
+            return self._summary(self._solve(problem, start), parts[at])
+
+        # A few large problems keep the threads busier by sharing out their kernel products.
+        many = len(parts) >= 3 * thread_count()
+        fits = (
+            parallel_map(solve, range(len(parts))) if many else list(map(solve, range(len(parts))))
+        )
+        self._adopt(data, dict(zip(tasks, fits, strict=True)))
+        if self.fit_status_:
+            message = f"max_iter={self.max_iter} was reached, so the fit is not verified; see kkt_."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _solve(self, problem: Formulation, start: Any = None) -> Solution:
+        limit = None if self.max_iter == -1 else self.max_iter
+        progress = True if self.verbose else None
+        try:
+            return problem.solve(
+                self.backend, tol=self.tol, warm_start=start, max_iter=limit, progress=progress
+            )
+        except NotConvergedError as error:
+            if limit is None or error.solution.stats.iterations < limit:
+                raise
+            return error.solution  # scikit-learn's meaning of max_iter: stop there, and warn
+
+    def _summary(self, solution: Solution, rows: Array) -> Fit:
+        used, unit = solution.support, self._unit(solution)
+        b = solution.b / unit
+        w = None if solution._w is None else solution._w / unit
+        kkt = KKTReport.covering({"": solution.kkt}, [rows])
+        return Fit(
+            rows[used], solution.coefficients[used] / unit, b, w, kkt, solution.stats.iterations
+        )
+
+    def _unit(self, solution: Solution) -> float:
+        """What scikit-learn's decision function has been divided by."""
+        return 1.0
+
+    def _unscaled(self, problem: Any, coefficients: Array) -> Array:
+        """scikit-learn's coefficients in the formulation's units: the inverse of `_unit`."""
+        return coefficients
+
+    def _adopt(self, data: Data, fits: dict[str, Fit]) -> None:
+        """Set the fitted attributes from the solutions."""
+        support, counts, coefficients, sign = self._layout(data, list(fits.values()))
+        precomputed = isinstance(data.kernel, Precomputed)
+        vectors = np.empty((0, 0)) if precomputed else take_rows(data.X, support)
+        explicit = [fit.w for fit in fits.values() if fit.w is not None]
+        weights = sign * np.array(explicit) if len(explicit) == len(fits) else None
+        intercepts = sign * np.array([fit.b for fit in fits.values()])
+        self._install(
+            Expansion(data.kernel, support, vectors, counts, coefficients, intercepts, weights)
+        )
+        everything = [np.arange(data.X.shape[0])] * len(fits)
+        self.kkt_ = KKTReport.covering({name: fit.kkt for name, fit in fits.items()}, everything)
+        self.fit_status_ = int(not self.kkt_.ok)
+        iterations = np.array([max(fit.iterations, 1) for fit in fits.values()], np.int32)
+        self.n_iter_ = iterations if hasattr(self, "classes_") else int(iterations[0])
+
+    def _layout(self, data: Data, fits: list[Fit]) -> tuple[Array, Array, Array, float]:
+        """`support_`, `n_support_`, `dual_coef_`, and the sign that the solutions take in them."""
+        (fit,) = fits
+        return fit.rows, np.array([len(fit.rows)]), fit.coefficients[None], 1.0
+
+    def _install(self, expansion: Expansion) -> None:
+        """Predict with this expansion, and show it under scikit-learn's names."""
+        self._expansion, self.kernel_ = expansion, expansion.kernel
+        self.support_ = expansion.support.astype(np.int32)
+        self.n_support_ = expansion.counts.astype(np.int32)
+        self.support_vectors_, self.dual_coef_ = expansion.vectors, expansion.coefficients
+        self.intercept_ = expansion.intercepts
+        if (sparse := getattr(self, "_sparse_type", None)) and sp.issparse(expansion.vectors):
+            self.support_vectors_, self.dual_coef_ = (
+                sparse(expansion.vectors),
+                sparse(self.dual_coef_),
+            )
+
+    def _starts(self) -> Matrix | None:
+        """The last fit's coefficients over all its rows, with the formulations' signs."""
+        if not hasattr(self, "_expansion") or (self.support_ < 0).any():
+            return None
+        pairs = self._expansion.by_pair
+        shape = pairs.shape[0], self.shape_fit_[0]
+        sign = 1 if shape[0] == 1 else -1
+        return sp.csr_array((sign * pairs.data, self.support_[pairs.indices], pairs.indptr), shape)
+
+    def _scores(self, X: Any) -> Array:
+        """The decision values of new rows, one column for each pair."""
+        if not hasattr(self, "_expansion"):
+            check_is_fitted(self, "_expansion")
+        plain = (
+            type(X) is np.ndarray
+            and X.dtype == np.float64
+            and X.size
+            and X.shape[1:] == (self.n_features_in_,)
+        )
+        if not plain or hasattr(
+            self, "feature_names_in_"
+        ):  # these checks outlast a short prediction
+            X = validate_data(
+                self, X, reset=False, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
+            )
+        X = as_matrix(X, copy=False)
+        return self._expansion(self.scaling_(X) if self.scaling_ else X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel in ("precomputed", Precomputed())
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,186 @@
+"""SVC and NuSVC. Several classes are fitted one against one, as in LIBSVM."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+
+from svm_qp.base.arrays import Array, as_labels, as_share
+from svm_qp.estimators.base import BaseSVM, Data, Fit
+from svm_qp.formulations import KernelDual, NuSVCDual, Solution
+from svm_qp.formulations.classification import class_factors
+
+
+class BaseClassifier(ClassifierMixin, BaseSVM):  # type: ignore[misc]
+    """One problem for each pair of classes, and a vote."""
+
+    class_weight: Any
+    decision_function_shape: str
+    break_ties: bool
+
+    def decision_function(self, X: Any) -> Array:
+        """f(x), positive for `classes_[1]`.
+
+        With several classes: each class's votes plus a tie-break below ⅓, or with
+        `decision_function_shape="ovo"` one column for each pair, positive for its first class.
+        """
+        f = self._scores(X)
+        if f.shape[1] == 1:
+            return f[:, 0]
+        return f if self.decision_function_shape == "ovo" else self._votes(f, soften=True)
+
+    def predict(self, X: Any) -> Array:
+        """The class that wins most pairs."""
+        f = self._scores(X)
+        if f.shape[1] == 1:
+            return self.classes_[(f[:, 0] > 0).astype(np.intp)]
+        return self.classes_[self._votes(f, soften=self.break_ties).argmax(axis=1)]
+
+    def _votes(self, f: Array, *, soften: bool) -> Array:
+        k = len(self.classes_)
+        first, second = np.nonzero(np.less.outer(np.arange(k), np.arange(k)))
+        winners = np.where(f > 0, first, second) + k * np.arange(len(f))[:, None]
+        votes = np.bincount(winners.ravel(), minlength=k * len(f)).reshape(-1, k)
+        if not soften:
+            return votes
+        confidence = f @ (np.eye(k)[first] - np.eye(k)[second])
+        return votes + confidence / (3 * (np.abs(confidence) + 1))
+
+    def _targets(self, y: Any, weights: Array) -> Array:
+        if self.decision_function_shape not in ("ovr", "ovo"):
+            raise ValueError(
+                f'decision_function_shape must be "ovr" or "ovo", not {self.decision_function_shape!r}.'
+            )
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError('break_ties must be False when decision_function_shape is "ovo".')
+        classes, codes = as_labels(y, len(weights))
+        if y.dtype.kind not in "biuU":
+            check_classification_targets(classes)
+        factors = class_factors(self.class_weight, classes, codes, weights)
+        present = np.bincount(codes, weights) * factors > 0  # a class of weight zero is absent
+        if present.sum() < 2:
+            raise ValueError(
+                "y has only one class with any weight; an SVM needs at least two classes."
+            )
+        self.classes_, self.class_weight_ = classes[present], factors[present]
+        return np.where(present, np.cumsum(present) - 1, -1)[codes]
+
+    def _tasks(self, data: Data) -> dict[str, Array]:
+        members = [np.flatnonzero(data.y == code) for code in range(len(self.classes_))]
+        pairs, labels = combinations(range(len(members)), 2), self.classes_.tolist()
+        return {
+            f"{labels[i]!r} against {labels[j]!r}" * (len(members) > 2): np.sort(
+                np.append(members[i], members[j])
+            )
+            for i, j in pairs
+        }
+
+    def _pair(self, data: Data, rows: Array) -> dict[str, Any]:
+        """The arguments that both formulations take."""
+        codes = data.y[rows]
+        weights = data.weights[rows] * self.class_weight_[codes]
+        return {
+            "X": data.part(rows),
+            "y": self.classes_[codes],
+            "kernel": data.kernel,
+            "sample_weight": weights,
+        }
+
+    def _layout(self, data: Data, fits: list[Fit]) -> tuple[Array, Array, Array, float]:
+        k = len(self.classes_)
+        sign = 1.0 if k == 2 else -1.0  # scikit-learn's pairs are positive for their first class
+        support = np.unique(np.concatenate([fit.rows for fit in fits]))
+        support = support[np.argsort(data.y[support], kind="stable")]
+        column = np.zeros(len(data.y), np.intp)
+        column[support] = np.arange(len(support))
+        coefficients = np.zeros((k - 1, len(support)))
+        for (i, j), fit in zip(combinations(range(k), 2), fits, strict=True):
+            row = np.where(data.y[fit.rows] == i, j - 1, i)
+            coefficients[row, column[fit.rows]] = sign * fit.coefficients
+        return support, np.bincount(data.y[support], minlength=k), coefficients, sign
+
+
+class SVC(BaseClassifier):
+    """scikit-learn's `SVC`, solved as a `KernelDual` and verified; the report is `kkt_`.
+
+    It minimises ½‖w‖² + C Σ weightᵢ max(0, 1 − yᵢf(xᵢ)) for each pair of classes. `C=inf` is the
+    hard margin. `backend` is that of `Formulation.solve`, and `warm_start=True` resumes from the
+    last fit. `shrinking`, `cache_size` and `random_state` are accepted and change nothing.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        max_iter: int = -1,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool = False,
+        backend: Any = "auto",
+        warm_start: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _formulation(self, data: Data, rows: Array) -> KernelDual:
+        return KernelDual(**self._pair(data, rows), C=self.C)
+
+
+class NuSVC(BaseClassifier):
+    """scikit-learn's `NuSVC`, solved as a `NuSVCDual` and verified. Otherwise as `SVC`.
+
+    `nu` bounds the share of rows inside the margin from above, and of support vectors from below.
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        max_iter: int = -1,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool = False,
+        backend: Any = "auto",
+        warm_start: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _formulation(self, data: Data, rows: Array) -> NuSVCDual:
+        pair, later = self._pair(data, rows), data.y[rows] == data.y[rows].max()
+        # Class weights that shrink the range of feasible ν shrink ν with it.
+        plain, weighted = (
+            np.bincount(later, w) / w.sum() for w in (data.weights[rows], pair["sample_weight"])
+        )
+        return NuSVCDual(
+            **pair, nu=as_share(self.nu, "nu") * min(1.0, weighted.min() / plain.min())
+        )
+
+    def _unit(self, solution: Solution) -> float:
+        return solution.rho or 1.0
+
+    def _unscaled(self, problem: Any, coefficients: Array) -> Array:
+        return (
+            coefficients
+            * problem.nu
+            * problem.sample_weight.sum()
+            / (np.abs(coefficients).sum() or 1)
+        )

@@ -1,0 +1,185 @@
+"""Choosing C and gamma by cross-validation."""
+
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
+from sklearn.utils.validation import check_is_fitted
+
+from svm_qp.base.arrays import Array, as_count, as_positive
+from svm_qp.base.threads import one_thread, parallel_map
+from svm_qp.estimators.base import Data, Fit
+from svm_qp.estimators.classifiers import SVC
+from svm_qp.estimators.scaling import Scaling
+from svm_qp.formulations.space import scale_gamma
+
+
+class SVCCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """An `SVC` whose C and gamma are those with the best mean score over folds.
+
+    Cs: the values, or how many to spread over 2⁻³ to 2¹¹.
+    gammas: the values, or how many to spread over 2⁻⁷ to 2³ times gamma="scale".
+    scale: take each column to [−1, 1], by the ranges of each fold's own training rows.
+    n_jobs: workers, through joblib. `None` uses the package's own threads.
+
+    Each fold's kernel matrix is computed once for each gamma, and each C starts from the one
+    before. Ties go to the smallest C, then the smallest gamma. After `fit` it has `C_`, `gamma_`,
+    `best_score_`, `cv_results_` as in `GridSearchCV`, and `best_estimator_`, refitted on all rows.
+    """
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 8,
+        gammas: Any = 6,
+        kernel: Any = "rbf",
+        cv: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        scale: bool = False,
+        degree: int = 3,
+        coef0: float = 0.0,
+        class_weight: Any = None,
+        tol: float = 1e-3,
+    ) -> None:
+        self.Cs, self.gammas, self.kernel, self.cv, self.scoring = Cs, gammas, kernel, cv, scoring
+        self.n_jobs, self.scale, self.degree, self.coef0 = n_jobs, scale, degree, coef0
+        self.class_weight, self.tol = class_weight, tol
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score every (C, gamma) on every fold, then refit the best on all the rows."""
+        shared = ("kernel", "degree", "coef0", "class_weight", "tol")
+        model = SVC(**{name: getattr(self, name) for name in shared})
+        if self.scale and model.__sklearn_tags__().input_tags.pairwise:
+            raise ValueError("scale=True cannot apply to a precomputed kernel.")
+        data = model._prepare(X, y, sample_weight)
+        labels = np.ravel(np.asarray(y))
+        self.Cs_ = _grid(self.Cs, "Cs", -3, 11)
+        self.gammas_: Any = [None]
+        if isinstance(self.kernel, str) and hasattr(data.kernel, "gamma"):
+            self.gammas_ = _grid(self.gammas, "gammas", -7, 3)
+            if np.ndim(self.gammas) == 0:
+                self.gammas_ *= scale_gamma(
+                    Scaling.fit(data.X[data.weights > 0])(data.X) if self.scale else data.X,
+                    data.weights,
+                )
+        folds = list(check_cv(self.cv, labels, classifier=True).split(data.X, labels, groups))
+        scorer, weighted = check_scoring(model, self.scoring), sample_weight is not None
+        tasks = [
+            (
+                clone(model).set_params(gamma=gamma or "scale"),
+                data,
+                labels,
+                fold,
+                self.Cs_,
+                self.scale,
+                scorer,
+                weighted,
+            )
+            for gamma in self.gammas_
+            for fold in folds
+        ]
+        if self.n_jobs is None:
+            scores = parallel_map(lambda task: _score_fold(*task), tasks)
+        else:
+            work = one_thread()(_score_fold) if effective_n_jobs(self.n_jobs) > 1 else _score_fold
+            scores = Parallel(self.n_jobs, prefer="threads")(delayed(work)(*task) for task in tasks)
+        table = np.reshape(scores, (len(self.gammas_), len(folds), -1)).transpose(2, 0, 1)
+        self._record(table.reshape(-1, len(folds)))
+
+        model.set_params(**self.best_params_)
+        self.best_estimator_ = model._fit(model._prepare(X, y, sample_weight, self.scale))
+        for name in "classes_", "n_features_in_", "feature_names_in_", "kkt_":
+            vars(self).pop(name, None)
+            if hasattr(model, name):
+                setattr(self, name, getattr(model, name))
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """That of `best_estimator_`."""
+        check_is_fitted(self)
+        return self.best_estimator_.decision_function(X)
+
+    def predict(self, X: Any) -> Array:
+        """That of `best_estimator_`."""
+        check_is_fitted(self)
+        return self.best_estimator_.predict(X)
+
+    def save(self, path: str | PathLike[str], *, format: str = "svm_qp") -> None:
+        """Write `best_estimator_`, with its scaling."""
+        check_is_fitted(self)
+        self.best_estimator_.save(path, format=format)
+
+    def _record(self, scores: Array) -> None:
+        """Set the results from the scores, which have one row for each (C, gamma)."""
+        means = scores.mean(axis=1)
+        if np.isnan(means).all():
+            raise ValueError("scoring gave NaN for every C and gamma; a fold may lack a class.")
+        params = [
+            {"C": float(C)} | ({"gamma": float(gamma)} if gamma else {})
+            for C in self.Cs_
+            for gamma in self.gammas_
+        ]
+        ranks = rankdata(-np.nan_to_num(means, nan=-np.inf), method="min").astype(np.int32)
+        self.cv_results_ = {
+            "params": params,
+            **{f"param_{name}": np.array([p[name] for p in params]) for name in params[0]},
+            **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
+            "mean_test_score": means,
+            "std_test_score": scores.std(axis=1),
+            "rank_test_score": ranks,
+        }
+        self.best_index_ = int(ranks.argmin())
+        self.best_params_, self.best_score_ = (
+            params[self.best_index_],
+            float(means[self.best_index_]),
+        )
+        self.C_, self.gamma_ = self.best_params_["C"], self.best_params_.get("gamma")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = SVC(kernel=self.kernel).__sklearn_tags__().input_tags
+        return tags
+
+
+def _grid(values: Any, name: str, low: float, high: float) -> Array:
+    if np.ndim(values) == 0:
+        count = as_count(values, f"{name} (a list of values, or their number)")
+        return np.logspace(low, high, count, base=2) if count > 1 else np.ones(1)
+    if not len(values):
+        raise ValueError(f"{name} is empty.")
+    return np.unique([as_positive(value, f"each of {name}") for value in values])
+
+
+def _score_fold(
+    model: SVC,
+    whole: Data,
+    labels: Array,
+    fold: tuple[Array, Array],
+    Cs: Array,
+    scale: bool,
+    scorer: Any,
+    weighted: bool,
+) -> list[float]:
+    """The held-out score of each C. Only the training rows reach the scaling and the solves."""
+    train, test = np.sort(fold[0]), fold[1]
+    X_train, X_test = whole.X[train], whole.X[test]
+    if model.__sklearn_tags__().input_tags.pairwise:
+        X_train, X_test = X_train[:, train], X_test[:, train]
+    data = model._prepare(X_train, labels[train], whole.weights[train], scale)
+    fits: list[dict[str, Fit]] = [{} for _ in Cs]
+    for name, rows in model._tasks(data).items():
+        problem, solution = model._formulation(data, rows)._with_stored_kernel(), None
+        for C, fitted in zip(Cs, fits, strict=True):
+            solution = model._solve(problem._as(type(problem), C=float(C)), solution)
+            fitted[name] = model._summary(solution, rows)
+    scores, options = [], {"sample_weight": whole.weights[test]} if weighted else {}
+    for fitted in fits:
+        model._adopt(data, fitted)
+        scores.append(scorer(model, X_test, labels[test], **options))
+    return scores

@@ -1,0 +1,56 @@
+"""OneClassSVM."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import OutlierMixin
+
+from svm_qp.base.arrays import Array
+from svm_qp.estimators.base import BaseSVM, Data
+from svm_qp.formulations import OneClassDual
+
+
+class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
+    """scikit-learn's `OneClassSVM`, solved as a `OneClassDual` and verified. Otherwise as `SVC`.
+
+    At most a share `nu` of the training rows are outliers.
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        max_iter: int = -1,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool = False,
+        backend: Any = "auto",
+        warm_start: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    @property
+    def offset_(self) -> Array:
+        """`score_samples` less `decision_function`."""
+        return -self.intercept_
+
+    def decision_function(self, X: Any) -> Array:
+        """f(x): negative for an outlier. Rows on the boundary, to rounding, get exactly zero."""
+        f = self._scores(X)[:, 0]
+        return np.where(np.abs(f) > 1e-11 * abs(self.intercept_[0]), f, 0.0)
+
+    def score_samples(self, X: Any) -> Array:
+        """f(x) without its intercept."""
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Any) -> Array:
+        """−1 for an outlier, +1 for a row inside or on the boundary."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def _formulation(self, data: Data, rows: Array) -> OneClassDual:
+        return OneClassDual(data.X, kernel=data.kernel, nu=self.nu, sample_weight=data.weights)
