@@ -9,16 +9,16 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from svm_qp import estimators
 from svm_qp.analysis.matching import support_rows
 from svm_qp.base.arrays import Matrix, as_matrix, dense
 from svm_qp.base.display import Displayed, Table
 from svm_qp.estimators.base import BaseSVM, Data
 from svm_qp.estimators.expansion import Expansion
 from svm_qp.files import load
+from svm_qp.files.conversion import FAMILY, family_name, widened
 from svm_qp.qp import KKTReport
 
-FAMILY = "SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"
+INPUT = "scaling_", "feature_names_in_", "reading_"
 
 
 class Audit(Displayed):
@@ -30,7 +30,7 @@ class Audit(Displayed):
         self.kkt, self._name, self._twin, self._data, self._starts = kkt, name, twin, data, starts
 
     def polish(self, *, tol: float = 1e-8) -> Any:
-        """The true optimum, from the model's point: a `Solution`, or an estimator for 3+ classes."""
+        """The true optimum: a `Solution`, or an estimator if there are more than two classes."""
         twin, (rows, *others) = self._twin, self._twin._tasks(self._data).values()
         if others:
             return copy.copy(twin).set_params(tol=tol)._fit(self._data, self._starts)
@@ -66,49 +66,16 @@ def audit(
     parameters: C, nu, epsilon or class_weight. A LIBSVM file does not record them, so give them
         unless they were `svm-train`'s defaults.
     """
-    if isinstance(model, str | PathLike):
-        model = load(model)
-    model = getattr(model, "best_estimator_", model)
-    while isinstance(model, Pipeline):
-        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
-    kind = next((c.__name__ for c in type(model).__mro__ if c.__name__ in FAMILY), None)
-    if kind is None:
-        raise ValueError(f"model must be one of {', '.join(FAMILY)}, not {type(model).__name__}.")
-    check_is_fitted(model)
-    ours = isinstance(model, BaseSVM)
-    if (names := getattr(model, "feature_names_in_", None)) is not None and set(names) == set(
-        getattr(X, "columns", ())
-    ):
-        X = X[list(names)]
-    X = as_matrix(X, copy=False)
-    if X.shape[1] != getattr(model, "n_features_in_", X.shape[1]):
-        raise ValueError(f"X has {X.shape[1]} columns, but the model has {model.n_features_in_}.")
-    if ours and model.scaling_:
-        X = model.scaling_(X)
-
-    twin = getattr(estimators, kind)()
-    twin.set_params(
-        **{
-            name: value
-            for name, value in model.get_params(deep=False).items()
-            if name in twin.get_params()
-        }
-    )
-    twin.set_params(max_iter=-1, warm_start=False, verbose=False, backend="auto", **parameters)
-    if ours:
-        twin.kernel = model.kernel_
-    else:
-        twin.gamma = float(
-            model._gamma
-        )  # scikit-learn's "scale" ignores weights, and ours does not
-        if is_classifier(model):  # and its NuSVC ignores class weights
-            factors = dict(zip(model.classes_.tolist(), model.class_weight_, strict=True))
-            twin.class_weight = None if kind == "NuSVC" else factors
+    model, X = _unwrapped(model, X)
+    twin = _twin(model, parameters)
     data = twin._prepare(X, y, sample_weight)
-    twin.scaling_ = model.scaling_ if ours else None
+    ours = isinstance(model, BaseSVM)
+    if ours:  # so that a polished estimator takes the rows that the model takes
+        vars(twin).update({name: vars(model)[name] for name in INPUT if name in vars(model)})
     if is_classifier(model) and twin.classes_.tolist() != model.classes_.tolist():
         raise ValueError(
-            f"y has the classes {twin.classes_.tolist()}, but the model has {model.classes_.tolist()}."
+            f"y has the classes {twin.classes_.tolist()}, "
+            f"but the model has {model.classes_.tolist()}."
         )
 
     coefficients = dense(model.dual_coef_)
@@ -129,6 +96,54 @@ def audit(
         unit = sign * (np.abs(own).sum() / np.abs(given).sum() if given.any() else 1.0)
         w = None if held is None or not problem._space.linear else unit * held[at]
         reports[name] = problem.check(
-            alpha=problem._alpha(own), w=w, b=unit * model.intercept_[at], tol=tol or model.tol
+            alpha=problem._alpha(own),
+            w=w,
+            b=unit * model.intercept_[at],
+            tol=model.tol if tol is None else tol,
         )
-    return Audit(kind, twin, data, starts, KKTReport.covering(reports, list(tasks.values())))
+    return Audit(
+        type(twin).__name__, twin, data, starts, KKTReport.covering(reports, list(tasks.values()))
+    )
+
+
+def _unwrapped(model: Any, X: Any) -> tuple[Any, Matrix]:
+    """The SVM itself, and X as it reached the solver."""
+    if isinstance(model, str | PathLike):
+        model = load(model)
+    if hasattr(model, "best_estimator_"):
+        return _unwrapped(model.best_estimator_, X)
+    if isinstance(model, Pipeline):
+        return _unwrapped(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    if family_name(model) is None:
+        raise ValueError(f"model must be one of {', '.join(FAMILY)}, not {type(model).__name__}.")
+    check_is_fitted(model)
+    names = list(getattr(model, "feature_names_in_", ()))
+    if names and hasattr(X, "columns"):
+        if missing := [name for name in names if name not in X.columns]:
+            raise ValueError(f"X has no column {missing[0]!r}, which the model was fitted on.")
+        X = X[names]
+    X = as_matrix(X, copy=False)
+    if not hasattr(model, "shape_fit_"):  # a LIBSVM file does not know its width
+        model = widened(model, X.shape[1])
+    if X.shape[1] != model.n_features_in_:
+        raise ValueError(f"X has {X.shape[1]} columns, but the model has {model.n_features_in_}.")
+    scaling = getattr(model, "scaling_", None)
+    return model, scaling(X) if scaling else X
+
+
+def _twin(model: Any, parameters: dict[str, Any]) -> Any:
+    """An unfitted estimator of ours that poses the problem which the model claims to solve."""
+    twin = FAMILY[str(family_name(model))]()
+    shared = twin.get_params().keys() - {"max_iter", "warm_start", "verbose", "backend"}
+    if unknown := parameters.keys() - shared:
+        raise ValueError(f"{type(twin).__name__} has no parameter {min(unknown)}.")
+    twin.set_params(**{name: getattr(model, name) for name in shared if hasattr(model, name)})
+    if isinstance(model, BaseSVM):
+        twin.kernel = model.kernel_
+    else:
+        # scikit-learn's "scale" and "balanced" ignore sample weights, and its NuSVC class weights.
+        twin.gamma = float(model._gamma)
+        if is_classifier(model):
+            factors = dict(zip(model.classes_.tolist(), model.class_weight_, strict=True))
+            twin.class_weight = None if family_name(model) == "NuSVC" else factors
+    return twin.set_params(**parameters)

@@ -1,0 +1,138 @@
+"""LIBSVM's model format, as `svm-train` writes and `svm-predict` reads it."""
+
+import io
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.datasets import load_svmlight_file
+
+from svm_qp.base.arrays import Array, dense
+from svm_qp.estimators.expansion import Expansion
+from svm_qp.files.conversion import FAMILY, family_name, resized
+from svm_qp.kernels import Kernel, Linear
+
+MAGIC = b"svm_type"
+TYPES = {
+    "SVC": "c_svc",
+    "NuSVC": "nu_svc",
+    "SVR": "epsilon_svr",
+    "NuSVR": "nu_svr",
+    "OneClassSVM": "one_class",
+}
+KERNELS = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
+
+
+def encode(model: Any) -> bytes:
+    """The file's content, or a `ValueError` if the format cannot hold the model."""
+    if lack := _lack(model):
+        raise ValueError(f"LIBSVM's model format cannot hold {lack}. Use svm_qp's own format.")
+    expansion, classes = model._expansion, {}
+    if hasattr(model, "classes_"):
+        k = len(model.classes_)
+        order = np.array([1, 0]) if k == 2 else np.arange(k)  # so that ties fall as ours do
+        expansion = _reordered(expansion, order)
+        classes = {"label": model.classes_[order].astype(int), "nr_sv": expansion.counts}
+    header = {
+        "svm_type": TYPES[str(family_name(model))],
+        "kernel_type": KERNELS[expansion.kernel.name],
+        **asdict(expansion.kernel),
+        "nr_class": len(expansion.coefficients) + 1,
+        "total_sv": len(expansion.support),
+        "rho": -expansion.intercepts,
+        **classes,
+    }
+    lines = [" ".join(map(str, [key, *np.ravel(value).tolist()])) for key, value in header.items()]
+    lines.append("SV")
+    vectors = sp.csr_array(expansion.vectors).sorted_indices()
+    for at, coefficients in enumerate(expansion.coefficients.T.tolist()):
+        part = slice(*vectors.indptr[at : at + 2])
+        row = dict(zip(vectors.indices[part].tolist(), vectors.data[part].tolist(), strict=True))
+        if at == 0:  # the format has no other place for the number of columns
+            row.setdefault(model.n_features_in_ - 1, 0.0)
+        cells = (f"{column + _first_index(model)}:{value}" for column, value in row.items())
+        lines.append(" ".join([*map(str, coefficients), *cells]))
+    return "\n".join([*lines, ""]).encode()
+
+
+def decode(content: bytes) -> Any:
+    """The estimator. The file records no rows, and no C, nu or epsilon, which take the defaults."""
+    lines = [line.split() for line in content.decode().splitlines()]
+    if ["SV"] not in lines or not content.endswith(b"\n"):
+        raise ValueError("it ends early")
+    start = lines.index(["SV"])
+    header = {key: values for key, *values in filter(None, lines[:start])}
+    rows, k = list(filter(None, lines[start + 1 :])), int(*header["nr_class"])
+    if (name := _key(KERNELS, *header["kernel_type"])) is None:
+        raise NotImplementedError(f"its kernel is not one of {', '.join(KERNELS.values())}.")
+    types = {"degree": int, "gamma": float, "coef0": float}
+    parameters = {key: kind(*header[key]) for key, kind in types.items() if key in header}
+    model = FAMILY[str(_key(TYPES, *header["svm_type"]))](kernel=name, **parameters)
+    counts, rho = np.array(header.get("nr_sv", [len(rows)]), int), np.array(header["rho"], float)
+    if not len(rows) == counts.sum() == int(*header["total_sv"]) or len(rho) != k * (k - 1) // 2:
+        raise ValueError("its header's counts do not match its contents")
+    text = "".join(f"0 {' '.join(row[k - 1 :])}\n" for row in rows)
+    vectors = sp.csr_array(load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)[0])
+    first = int(0 not in vectors.indices)
+    vectors = resized(vectors, max(vectors.shape[1], 2 * first))[:, first:]
+    coefficients = np.array([row[: k - 1] for row in rows], float).reshape(-1, k - 1).T
+    kernel = Kernel.from_name(name, **parameters)
+    expansion = Expansion(kernel, np.full(len(rows), -1), vectors, counts, coefficients, -rho)
+    if "class_weight" in model.get_params():
+        labels = np.array(header["label"], int)
+        model.classes_, model.class_weight_ = np.sort(labels), np.ones(k)
+        expansion = _reordered(expansion, np.argsort(labels))
+    model.scaling_, model.n_features_in_, model.reading_ = None, vectors.shape[1], {"base": first}
+    model._install(expansion)
+    return model
+
+
+def _key(table: dict[str, str], value: str) -> str | None:
+    return next((key for key in table if table[key] == value), None)
+
+
+def _first_index(model: Any) -> int:
+    """A model from a zero-based data file must count as that file does."""
+    return int(getattr(model, "reading_", {}).get("base") != 0)
+
+
+def _lack(model: Any) -> str | None:
+    expansion = model._expansion
+    if getattr(expansion.kernel, "name", None) not in KERNELS:
+        return "this kernel"
+    if model.scaling_:
+        return "the scaling of the columns"
+    for label in np.asarray(getattr(model, "classes_", [])).tolist():
+        if type(label) not in (int, float) or label % 1 or abs(label) >= 2**31:
+            return f"the label {label!r}, only 32-bit whole numbers"
+    if isinstance(expansion.kernel, Linear):
+        w, terms = expansion.weights, expansion.by_pair
+        rounding = 1e-12 * abs(dense(abs(terms) @ abs(expansion.vectors))).max()
+        if (
+            abs(w - dense(terms @ expansion.vectors)).max()
+            > model.tol**0.5 * abs(w).max() + rounding
+        ):
+            return "a w that is not a sum over the support vectors, as under constraints"
+    return None
+
+
+def _reordered(old: Expansion, order: Array) -> Expansion:
+    """The classifier with class `order[i]` in place i, from our signs to LIBSVM's or back."""
+    k, n = len(order), len(old.support)
+    own = np.repeat(np.arange(k), old.counts)
+    others = np.arange(k - 1)[:, None]
+    against = np.zeros((k, n))  # each vector's coefficient against each class, as if its own won
+    against[others + (others >= own), np.arange(n)] = (
+        np.where(others >= own, 1, -1) * old.coefficients
+    )
+    b = np.zeros((k, k))
+    b[np.triu_indices(k, 1)] = old.intercepts
+    b = (b - b.T)[np.ix_(order, order)][np.triu_indices(k, 1)]
+    place = np.argsort(order)[own]
+    rows = np.argsort(place, kind="stable")
+    own = place[rows]
+    coefficients = np.where(others >= own, 1, -1) * against[order[others + (others >= own)], rows]
+    sign = -1.0 if k == 2 else 1.0  # with two classes, our f is positive for the later
+    parts = old.support[rows], old.vectors[rows], old.counts[order]
+    return Expansion(old.kernel, *parts, sign * coefficients + 0.0, sign * b)
