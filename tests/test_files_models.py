@@ -48,7 +48,7 @@ def path(tmp_path):
 @pytest.mark.parametrize("kernel", ["linear", "rbf", sq.Polynomial(degree=2, coef0=1)])
 @pytest.mark.parametrize(("kind", "_", "y"), CASES[1:])
 def test_a_model_comes_back_whole(path, kind, _, y, kernel, form):
-    model = kind(kernel=kernel).fit(form(X), y)
+    model = kind(kernel=kernel).fit(form(X + 3 * (kind is sq.OneClassSVM)), y)
     model.save(path)
     loaded = sq.load(path)
     assert type(loaded) is kind
@@ -201,7 +201,11 @@ def test_a_model_from_svm_train_predicts_and_is_audited(path, kind, number, y):
     subprocess.run(["svm-train", *options, data, path], check=True)
     model = sq.load(path)
     assert type(model) is kind
-    assert_allclose(model.predict(NEW), svm_predict(path), atol=1e-5)
+    clear = np.ones(len(NEW), bool)
+    if len(model.intercept_) > 1:  # a tied vote goes to the first label, and LIBSVM's are unsorted
+        votes = np.sort(model.decision_function(NEW).round())
+        clear = votes[:, -1] > votes[:, -2]
+    assert_allclose(model.predict(NEW)[clear], svm_predict(path)[clear], atol=1e-5)
     given = {"C": 3, "nu": 0.3, "epsilon": 0.2}
     given = {name: value for name, value in given.items() if name in model.get_params()}
     assert sq.audit(path, rows, y, **given).kkt.ok

@@ -125,7 +125,7 @@ def _unwrapped(model: Any, X: Any) -> tuple[Any, Matrix]:
     X = as_matrix(X, copy=False)
     if not hasattr(model, "shape_fit_"):  # a LIBSVM file does not know its width
         model = widened(model, X.shape[1])
-    if X.shape[1] != model.n_features_in_:
+    if X.shape[1] != getattr(model, "n_features_in_", X.shape[1]):
         raise ValueError(f"X has {X.shape[1]} columns, but the model has {model.n_features_in_}.")
     scaling = getattr(model, "scaling_", None)
     return model, scaling(X) if scaling else X

@@ -36,7 +36,8 @@ def support_rows(model: Any, data: Data, counts: Array, coefficients: Array) -> 
             return rows
     if precomputed:
         raise ValueError(
-            "The model's support vectors do not fit y and sample_weight; pass those that it was fitted on."
+            "The model's support vectors do not fit y and sample_weight; "
+            "pass those that it was fitted on."
         )
 
     rows = np.empty(len(own), np.intp)
@@ -67,7 +68,8 @@ def _by_content(X: Matrix, vectors: Matrix, target: Array, strength: Array) -> A
     spare = sizes[group[order]] - np.bincount(group)[group[order]]
     if (spare < 0).any() or _differ(X[nearest], vectors).any():
         raise ValueError(
-            "The model's support vectors are not all rows of X with their class in y; pass the data that it was fitted on."
+            "The model's support vectors are not all rows of X with their class in y; "
+            "pass the data that it was fitted on."
         )
     rows[order] = by_group[starts[group[order]] + ranks + spare * (strength[order] > 0)]
     return rows

@@ -1,0 +1,65 @@
+"""Reading DATA as the options, and a fitted model, say."""
+
+import codecs
+import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+
+from svm_qp.files.conversion import resized, widened
+from svm_qp.files.data import read_data
+from svm_qp.files.dataset import Dataset, Reading
+from svm_qp.kernels import RBF
+
+
+def read(options: Any, source: str, **known: Any) -> Dataset:
+    """The data. `known` holds further fields of `Reading`."""
+    if options.decimal not in (None, ".", ","):
+        raise ValueError(f"--decimal must be . or , and not {options.decimal!r}.")
+    try:
+        codecs.encode("", options.encoding)
+    except (LookupError, TypeError):
+        raise ValueError(f"--encoding {options.encoding!r} is not a known encoding.") from None
+    given = {name: getattr(options, name) for name in ("label", "header", "decimal", "encoding")}
+    return read_data(source, Reading(**given | known))
+
+
+def remember(model: Any, data: Dataset) -> None:
+    """Let the model keep how its data was read."""
+    model.reading_ = data.reading
+    if data.names:
+        model.feature_names_in_ = np.array(data.names, object)
+
+
+def read_for(model: Any, options: Any, source: str) -> tuple[Any, Dataset]:
+    """The data in the model's columns, and the model made ready to take it."""
+    kept, width = getattr(model, "reading_", {}), model.n_features_in_
+    target = "number" if is_regressor(model) else "none"
+    if is_classifier(model):
+        target = "number" if np.array(model.classes_.tolist()).dtype.kind in "iuf" else "text"
+    data = read(
+        options,
+        source,
+        label=kept.get("label") if options.label is None else options.label,
+        label_optional=options.label is None,
+        target=target,
+        names=tuple(getattr(model, "feature_names_in_", ())) or None,
+        width=width,
+        base=kept.get("base"),
+    )
+    model = copy.copy(model)
+    vars(model).pop("feature_names_in_", None)  # the reader has matched them
+    if data.X.shape[1] > width and "base" in data.reading:
+        # These columns were zero in training. Scaling keeps them so, and only a distance sees them.
+        if isinstance(model.kernel_, RBF) and not model.scaling_:
+            model = widened(model, data.X.shape[1])
+        data = replace(data, X=resized(data.X, model.n_features_in_))
+    if data.X.shape[1] != model.n_features_in_:
+        raise ValueError(f"{source} has {data.X.shape[1]} features, but the model has {width}.")
+    if target == "text" and data.y is not None:  # spreadsheets write True as TRUE
+        spelled = {form(str(c)): c for form in (str.upper, str) for c in model.classes_.tolist()}
+        text = data.y.astype(str).tolist()
+        data = replace(data, y=np.array([spelled.get(label, label) for label in text]))
+    return model, data
