@@ -39,7 +39,7 @@ def verify(options: Any) -> bool:
     result = audit(model, data.X, data.y, data.weights, tol=options.tol, **given)
     kkt, text = result.kkt, "\n\n".join(table.text() for table in result.kkt._tables())
     if not kkt.ok and not hasattr(model, "kkt_") and not given:
-        text += "\nA LIBSVM model does not record -C, --nu or --epsilon: give those it was trained with."
+        text += "\nA LIBSVM model does not record -C, --nu or --epsilon: give those of svm-train."
     show(options, kkt_record(kkt) | {"failures": list(map(str, kkt.failures))}, text)
     return kkt.ok
 

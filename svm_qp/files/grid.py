@@ -31,7 +31,7 @@ def split(text: str, header: bool | None) -> tuple[pd.DataFrame, list[str] | Non
     cells = cells.loc[:, (cells != "").any()]
     if header and len(cells) == 1:
         raise ValueError("it has a header but no rows.")
-    return cells.iloc[header:], list(cells.iloc[0]) if header else None, separator
+    return cells.iloc[int(header) :], list(cells.iloc[0]) if header else None, separator
 
 
 def _separator(text: str) -> str:

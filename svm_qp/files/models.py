@@ -24,7 +24,7 @@ def save(model: Any, path: str | os.PathLike[str], *, format: str = "svm_qp") ->
 
 
 def load(path: str | os.PathLike[str], *, n_features: int | None = None) -> Any:
-    """The fitted estimator in a file from `save` or from LIBSVM's `svm-train`. Nothing is unpickled.
+    """The fitted estimator in a file from `save` or from `svm-train`. Nothing is unpickled.
 
     n_features: the width of the data. `svm-train` does not record it, so its model otherwise ends
         at the last column that a support vector uses.

@@ -79,7 +79,7 @@ def draw_rows(ax: Axes, formulation: Formulation, points: Array, shown: Array) -
     """The shown rows at their `points`, by class."""
     for label, member, colour, marker in groups(formulation):
         ax.scatter(
-            *points[member & shown].T, dot_size(shown),
+            *points[member & shown].T, s=dot_size(shown),
             color=colour, marker=marker, linewidths=0, label=label, gid="rows", zorder=3,
         )  # fmt: skip
 
@@ -88,7 +88,7 @@ def outline(ax: Axes, points: Array, size: Any, marker: str, label: str, **style
     """Hollow markers around some rows."""
     if len(points):
         style = {"edgecolors": ink(), "linewidths": 1.0, "zorder": 4} | style
-        ax.scatter(*points.T, size, marker=marker, facecolors="none", label=label, **style)
+        ax.scatter(*points.T, s=size, marker=marker, facecolors="none", label=label, **style)
 
 
 def brief(label: Any) -> str:

@@ -50,7 +50,7 @@ def witness(
             ax.plot(*np.transpose([points[row], common]), color=colour, linewidth=1)
     size = 3.5 * canvas.dot_size(shown) + 30
     canvas.outline(ax, points[used], size, "o", f"rows with weight ({len(proof.rows):,})")
-    ax.scatter(*common, 90, color=canvas.ink(), marker="*", lw=0, label="common point", zorder=6)
+    ax.scatter(*common, s=90, color=canvas.ink(), marker="*", lw=0, label="common point", zorder=6)
     return canvas.finish(ax, title, names[0], names[1], legend)
 
 

@@ -27,7 +27,7 @@ def path(path: Path, *, ax: Axes | None = None, legend: bool = True) -> Axes:
     if not isinstance(path, Path):
         raise ValueError(f"path takes what formulation.path() returns, not {type(path).__name__}.")
     ax, problem = canvas.axes(ax), path.formulation
-    kinks = path.breakpoints if len(path.breakpoints) <= MAX_KINKS else []
+    kinks: Any = path.breakpoints if len(path.breakpoints) <= MAX_KINKS else []
     Cs = np.union1d(np.geomspace(path.C_min, path.C_max, 300), kinks).clip(path.C_min, path.C_max)
     weights = problem.sample_weight
     alphas = np.array([path.alpha(C) for C in Cs]).T / np.where(weights > 0, weights, 1)[:, None]
@@ -59,8 +59,9 @@ def grid(search: "SVCCV", *, ax: Axes | None = None) -> Axes:
         at = range(0, len(values), len(values) // 11 + 1)
         axis.set_ticks(at, [_tick(values[i]) for i in at])
     if scores.size <= MAX_WRITTEN:
+        middle = np.mean(image.get_clim())
         for (row, column), score in np.ndenumerate(scores):
-            colour = "white" if np.isfinite(score) and image.norm(score) < 0.55 else "black"
+            colour = "white" if score < middle else "black"
             ax.text(column, row, f"{score:.3f}", color=colour, ha="center", va="center", size=8)
     column, row = divmod(search.best_index_, len(gammas))
     corner = column - 0.5, row - 0.5

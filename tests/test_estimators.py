@@ -1,0 +1,154 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from pytest import approx
+from sklearn import svm
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_diabetes, load_wine, make_blobs
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler, scale
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import svm_qp as sq
+
+NAMES = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
+
+
+@pytest.mark.filterwarnings("default")
+@parametrize_with_checks([getattr(sq, name)() for name in NAMES] + [sq.SVC(kernel="linear")])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_parameters_are_scikit_learns(name):
+    theirs = getattr(svm, name)().get_params()
+    theirs.pop("probability", None)
+    assert getattr(sq, name)().get_params() == theirs | {"backend": "auto", "warm_start": False}
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "precomputed"])
+@pytest.mark.parametrize(
+    ("name", "classes"), [(name, 2) for name in NAMES] + [("SVC", 4), ("NuSVC", 4)]
+)
+def test_fitted_attributes_are_scikit_learns(name, classes, kernel):
+    X, y = make_blobs(101, 4, centers=classes, cluster_std=6, random_state=1)
+    X = X / 8 + 1
+    y = np.sin(X[:, 0]) + y if "SVR" in name else np.array(list("dbca"))[y]
+    X = sq.RBF(gamma=0.5)(X) if kernel == "precomputed" else X
+    extra = {"decision_function_shape": "ovo"} if "SVC" in name else {}
+    ours, theirs = (
+        getattr(module, name)(kernel=kernel, tol=1e-9, **extra).fit(X, y) for module in (sq, svm)
+    )
+    assert ours.kkt_.ok
+    assert list(ours.support_) == list(theirs.support_)
+    assert list(ours.n_support_) == list(theirs.n_support_)
+    assert np.shape(ours.n_iter_) == np.shape(theirs.n_iter_)
+    for attribute in (
+        "support_vectors_",
+        "dual_coef_",
+        "intercept_",
+        "coef_",
+        "offset_",
+        "class_weight_",
+    ):
+        assert hasattr(ours, attribute) == hasattr(theirs, attribute)
+        if hasattr(theirs, attribute):
+            expected = getattr(theirs, attribute)
+            assert getattr(ours, attribute) == approx(
+                expected, abs=2e-3 * np.abs(expected).max(initial=1)
+            )
+    method = "predict" if "SVR" in name else "decision_function"
+    for rows in X, X[:2]:
+        assert getattr(ours, method)(rows) == approx(
+            getattr(theirs, method)(rows), rel=1e-3, abs=1e-3
+        )
+
+
+@pytest.mark.parametrize("break_ties", [False, True])
+def test_votes_are_scikit_learns(break_ties):
+    X, y = make_blobs(100, 2, centers=5, cluster_std=3, random_state=27)
+    new = np.random.default_rng(0).uniform(-10, 10, (3000, 2))
+    ours, theirs = (
+        m.SVC(kernel="linear", tol=1e-9, break_ties=break_ties).fit(X, y) for m in (sq, svm)
+    )
+    assert np.mean(ours.predict(new) == theirs.predict(new)) > 0.999
+    assert (
+        np.mean(np.abs(ours.decision_function(new) - theirs.decision_function(new)) < 1e-3) > 0.999
+    )
+
+
+def test_it_works_inside_scikit_learn():
+    X, y = load_wine(return_X_y=True, as_frame=True)
+    searches = [
+        GridSearchCV(make_pipeline(StandardScaler(), m.SVC()), {"svc__C": [0.1, 10]}).fit(X, y)
+        for m in (sq, svm)
+    ]
+    assert searches[0].cv_results_["mean_test_score"] == approx(
+        searches[1].cv_results_["mean_test_score"]
+    )
+    assert (pickle.loads(pickle.dumps(searches[0])).predict(X) == searches[1].predict(X)).all()
+    assert CalibratedClassifierCV(sq.SVC(), ensemble=False).fit(X, y).predict_proba(X).sum(
+        axis=1
+    ) == approx(1)
+    with pytest.raises(ValueError, match="feature names"):
+        sq.SVC().fit(X, y).predict(pd.DataFrame(X.values, columns=X.columns[::-1]))
+
+
+def test_sparse_in_gives_sparse_attributes(cancer):
+    model = sq.SVC().fit(sp.csr_matrix(cancer[0]), cancer[1])
+    assert sp.issparse(model.dual_coef_) and sp.issparse(model.support_vectors_)
+    assert model.decision_function(cancer[0]) == approx(
+        sq.SVC().fit(*cancer).decision_function(cancer[0])
+    )
+
+
+def test_hard_margin_backend_and_max_iter(cancer):
+    hard = sq.SVC(kernel="linear", C=np.inf, backend="cvxpy").fit(*cancer)
+    assert hard.intercept_ == approx([-73.5872], rel=1e-6)
+    with pytest.warns(ConvergenceWarning):
+        stopped = sq.SVC(max_iter=5).fit(*cancer)
+    assert stopped.fit_status_ == 1 and not stopped.kkt_.ok
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_warm_start_saves_iterations(name):
+    X, y = load_diabetes(return_X_y=True)
+    y = scale(y) if "SVR" in name else np.digitize(y, [100, 190])
+    model = getattr(sq, name)(warm_start=True).fit(X, y)
+    cold = np.sum(model.n_iter_)
+    assert np.sum(model.fit(X, y).n_iter_) < cold / 4
+    assert model.fit(X[:300], y[:300]).kkt_.ok
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_cross_validation_gives_grid_searchs_scores(kernel, n_jobs):
+    X, y = load_wine(return_X_y=True)
+    X[0, 0] = 100  # would change every fold's scaling if it leaked
+    Cs, gammas = [0.1, 1, 100], [0.05, 1]
+    ours = sq.SVCCV(
+        Cs=Cs, gammas=gammas, kernel=kernel, cv=3, scale=True, n_jobs=n_jobs, scoring="f1_macro"
+    ).fit(X, y)
+    grid = {"svc__C": Cs} | ({"svc__gamma": gammas} if kernel == "rbf" else {})
+    pipeline = make_pipeline(MinMaxScaler((-1, 1)), svm.SVC(kernel=kernel, tol=1e-8))
+    theirs = GridSearchCV(pipeline, grid, cv=3, scoring="f1_macro").fit(X, y)
+    for key in "mean_test_score", "split1_test_score", "rank_test_score":
+        assert ours.cv_results_[key] == approx(theirs.cv_results_[key])
+    assert (ours.C_, ours.gamma_) == (
+        theirs.best_params_["svc__C"],
+        theirs.best_params_.get("svc__gamma"),
+    )
+    assert (ours.predict(X) == theirs.predict(X)).all()
+
+
+def test_cross_validation_with_default_grids_and_a_precomputed_kernel(moons):
+    X, y = moons
+    assert sq.SVCCV().fit(X * 1e4, y).best_score_ == sq.SVCCV().fit(X, y).best_score_ > 0.85
+    stored = sq.SVCCV(Cs=3, kernel="precomputed").fit(sq.RBF(gamma=2)(X), y)
+    assert stored.best_score_ == sq.SVCCV(Cs=3, gammas=[2]).fit(X, y).best_score_
