@@ -87,9 +87,23 @@ def test_several_classes_with_scaling_and_columns_by_name(run):
     assert "'[red]'" in run("solve three.csv --label kind").out
 
 
+def test_the_default_label_and_doubtful_classes_are_named(run):
+    Path("typed.csv").write_text("a,kind\n1,no\n2,yes\n3,Yes\n")
+    notes = run("solve typed.csv").err
+    assert "last column, 'kind'" in notes
+    assert "'Yes' and 'yes' differ only in case" in notes
+
+
+def test_the_truth_may_be_in_another_case(run):
+    Path("train.csv").write_text("a,kind\n0,No\n4,Yes\n")
+    Path("test.csv").write_text("A,KIND\n0,NO\n4,yes\n")
+    run("solve train.csv --out model")
+    assert run("predict model test.csv --json").json["accuracy"] == 1
+
+
 def test_a_problem_file_gives_defaults(run):
     record = run("solve line.json --json").json
-    assert record["formulation"] == "hard-primal"
+    assert (record["formulation"], "pairs" in record) == ("hard-primal", False)
     assert [record["objective"], record["b"]] == pytest.approx([0.5, -1])
     assert run("solve line.json -C 0.25 --json").json["objective"] == pytest.approx(0.375)
 
@@ -108,6 +122,12 @@ def test_extra_features_count_in_a_distance(run):
         assert float(run("predict model new").out) == pytest.approx(
             reference.predict([row])[0], 1e-4
         )
+
+
+def test_a_model_from_a_table_takes_no_extra_features(run):
+    run("solve three.csv --label kind --out model")
+    Path("new").write_text("0 1:3 2:2 3:1")
+    assert "3 features" in run("predict model new", 2).err
 
 
 def test_verify_fails_a_model_that_is_not_optimal(run):
@@ -183,6 +203,8 @@ def test_plots(run, line, status):
         ("solve three.csv", "line 2, column 'kind'"),
         ("compare three.csv --label kind", "two classes"),
         ("tune two --kernel linear --gamma 1", "does not apply"),
+        ("tune two --folds 99", "--folds must be at most"),
+        ("solve three.csv --label kind --out model --format libsvm", "cannot hold the label"),
         ("predict two two", "not a model file"),
         ("predict missing two", "No such file"),
     ],

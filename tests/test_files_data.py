@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from sklearn.datasets import dump_svmlight_file
 
+from svm_qp.files import cells
 from svm_qp.files.data import read_data
 from svm_qp.files.dataset import Reading
 
@@ -84,6 +85,45 @@ def test_labels_stay_as_they_are(read, labels):
     )
 
 
+def test_labels_that_look_the_same_are_the_same(read):
+    assert len(set(read("a,y\n1,é b\n2,e\u0301 b\n3,é\xa0b\n").y)) == 1
+
+
+LONG = pd.DataFrame({"a": np.arange(1500) / 7, "y": ["007", "p q", "r,s"] * 500, "b": 1})
+LONG_CSV = LONG.to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    ("content", "regular"),
+    [
+        (LONG_CSV, True),
+        ("Title\n\n" + LONG.to_csv(sep="\t") + "\n\n", True),
+        (LONG.to_csv(quoting=1), True),
+        (LONG.to_csv(sep=";", decimal=","), False),
+        (LONG_CSV.replace("\n200.0,", "\n\n200.0,"), False),
+        (LONG_CSV.replace("\n", ",\n"), False),
+    ],
+    ids=range(6),
+)
+def test_long_tables_are_read_exactly_by_either_route(read, monkeypatch, content, regular):
+    if regular:
+        monkeypatch.delattr(cells, "numbers")
+    data = read(content, label="y")
+    assert_array_equal(data.X, LONG[["a", "b"]])
+    assert data.y.tolist() == LONG.y.tolist()
+
+
+@pytest.mark.parametrize("row", ["nan,p,1", "1,,1", "1,p", "1,p,1,1", "1_0,p,1", "a,y,b"])
+def test_a_fault_late_in_a_long_table_is_placed(read, row):
+    with pytest.raises(ValueError, match="line 1502"):
+        read(f"{LONG_CSV}{row}\n1,p,1\n", label="y")
+
+
+def test_an_open_quote_swallows_no_rows(read):
+    with pytest.raises(ValueError, match="quotes"):
+        read("a,y\n" + "1,p\n" * 1500 + '2,"q\n3,p\n')
+
+
 def test_columns_are_found_by_name(read):
     data = read("note,B ,Y,a\nx,2,1,1\n,4,0,3\n", names=("a", "b"), label="y")
     assert (data.X.tolist(), data.y.tolist()) == ([[1, 2], [3, 4]], [1, 0])
@@ -111,7 +151,11 @@ def test_options_settle_what_is_ambiguous(read):
         ("1,,1\n2,3,0\n4,5,1\n", {}, "line 1, column 2 is empty"),
         ("1\n2,3,0\n4,5,1\n", {}, "line 1, column 2 is empty"),
         ("1,?,1\n2,3,0\n4,5,1\n", {}, "--header or --no-header"),
-        ("?,p\n2,q\n4,p\n", {}, "line 1, column 1 has '\\?'"),
+        ("?,p\n2,q\n4,p\n", {}, "--header or --no-header"),
+        ("?,1,p\n2,1,q\n4,1,p\n", {}, "line 1, column 1 has '\\?'"),
+        ('a,y\n1.5,p\n"1,234",q\n', {}, "line 3, column 'a'.*parts thousands"),
+        ("y,a\np,1\nq,2\n", {}, "column 'y'.*--label"),
+        ("1 99999999:1\n", {}, "the limit is"),
         ("0,1,2\n5,6,1\n", {}, "--header or --no-header"),
         ("a;y\n1.234;p\n", {}, "line 2, column 'a'.*--decimal"),
         ("a;y\n1,5;p\n1.234;q\n", {}, "line 3, column 'a'.*--decimal"),

@@ -24,10 +24,8 @@ INPUT = "scaling_", "feature_names_in_", "reading_"
 class Audit(Displayed):
     """`kkt` is the checker's report on the model's own numbers, over every pair of classes."""
 
-    def __init__(
-        self, name: str, twin: BaseSVM, data: Data, starts: Matrix, kkt: KKTReport
-    ) -> None:
-        self.kkt, self._name, self._twin, self._data, self._starts = kkt, name, twin, data, starts
+    def __init__(self, twin: BaseSVM, data: Data, starts: Matrix, kkt: KKTReport) -> None:
+        self.kkt, self._twin, self._data, self._starts = kkt, twin, data, starts
 
     def polish(self, *, tol: float = 1e-8) -> Any:
         """The true optimum: a `Solution`, or an estimator if there are more than two classes."""
@@ -45,7 +43,7 @@ class Audit(Displayed):
             ("worst KKT residual", f"{self.kkt.residual:.2g}"),
         ]
         notes = [] if self.kkt.ok else [".polish() finds the true optimum from here."]
-        title = f"Audit of {self._name}: {verdict} at tol={self.kkt.tol:g}."
+        title = f"Audit of {type(self._twin).__name__}: {verdict} at tol={self.kkt.tol:g}."
         return [Table(title, rows, notes=notes), *self.kkt._tables()]
 
 
@@ -69,12 +67,13 @@ def audit(
     model, X = _unwrapped(model, X)
     twin = _twin(model, parameters)
     data = twin._prepare(X, y, sample_weight)
+    twin.shape_fit_ = data.X.shape
     ours = isinstance(model, BaseSVM)
     if ours:  # so that a polished estimator takes the rows that the model takes
         vars(twin).update({name: vars(model)[name] for name in INPUT if name in vars(model)})
     if is_classifier(model) and twin.classes_.tolist() != model.classes_.tolist():
         raise ValueError(
-            f"y has the classes {twin.classes_.tolist()}, "
+            f"The rows of positive weight have the classes {twin.classes_.tolist()}, "
             f"but the model has {model.classes_.tolist()}."
         )
 
@@ -100,10 +99,8 @@ def audit(
             w=w,
             b=unit * model.intercept_[at],
             tol=model.tol if tol is None else tol,
-        )
-    return Audit(
-        type(twin).__name__, twin, data, starts, KKTReport.covering(reports, list(tasks.values()))
-    )
+        ).renumbered(rows)
+    return Audit(twin, data, starts, KKTReport.covering(reports))
 
 
 def _unwrapped(model: Any, X: Any) -> tuple[Any, Matrix]:

@@ -4,13 +4,13 @@ import os
 import sys
 import warnings
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
 import typer
 
-from svm_qp.base.display import cell
 from svm_qp.base.errors import SVMQPError
 from svm_qp.cli import options as o
+from svm_qp.cli.messages import fail, say
 
 UTF8 = "utf-8-sig"
 app = typer.Typer(
@@ -141,16 +141,16 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             app(arguments, prog_name="svm-qp")
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}." if error.filename else error, 2)
+        fail(f"{error.filename}: {error.strerror}." if error.filename else error, 2)
     except ValueError as error:
-        _fail(error, 2)
+        fail(error, 2)
     except SVMQPError as error:
-        _fail(error, 1)
+        fail(error, 1)
     except MemoryError as error:
-        _fail(f"Out of memory. {error}", 1)
+        fail(f"Out of memory. {error}", 1)
 
 
 def _run(name: str, arguments: dict[str, Any]) -> None:
@@ -161,17 +161,8 @@ def _run(name: str, arguments: dict[str, Any]) -> None:
         ok = command(SimpleNamespace(**arguments))
         sys.stdout.flush()
     except KeyboardInterrupt:
-        _fail("Interrupted.", 130)
+        fail("Interrupted.", 130)
     except BrokenPipeError:  # the reader has left; Python's own last flush must not find that out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     sys.exit(0 if ok else 1)
-
-
-def _say(message: str) -> None:
-    print(cell(" ".join(message.splitlines())), file=sys.stderr)
-
-
-def _fail(message: object, code: int) -> NoReturn:
-    _say(f"Error: {message}")
-    sys.exit(code)

@@ -10,6 +10,7 @@ from svm_qp.analysis.audit import audit
 from svm_qp.base.arrays import Array
 from svm_qp.base.display import cell
 from svm_qp.cli.inputs import read_for
+from svm_qp.cli.messages import say
 from svm_qp.cli.outputs import show
 from svm_qp.cli.posing import check_apply, given_options
 from svm_qp.cli.reports import kkt_record
@@ -25,7 +26,7 @@ def predict(options: Any) -> bool:
     show(options, {"predictions": predictions, **record}, lines)
     if summary:
         sys.stdout.flush()
-        print(summary, file=sys.stderr)
+        say(summary)
     return True
 
 

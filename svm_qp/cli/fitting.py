@@ -4,6 +4,7 @@ import time
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from svm_qp.analysis.compare import compare as compare_formulations
@@ -11,11 +12,13 @@ from svm_qp.base.arrays import as_positive
 from svm_qp.base.display import Table
 from svm_qp.base.errors import NotSeparableError, SVMQPError
 from svm_qp.cli.applying import score
-from svm_qp.cli.inputs import read, read_for, remember
+from svm_qp.cli.inputs import read, read_for, read_training, remember
 from svm_qp.cli.outputs import check_outputs, draw, save_model, show
 from svm_qp.cli.posing import KERNEL_OPTIONS, Job, check_classes, check_kernel, given_options, pose
 from svm_qp.cli.reports import kkt_record, pairs_report, solution_record
 from svm_qp.estimators import SVCCV
+from svm_qp.estimators.base import Fit
+from svm_qp.files import libsvm_model
 
 MAX_PANELS = 16
 
@@ -27,25 +30,28 @@ def solve(options: Any) -> bool:
         raise ValueError("solve takes one --backend; compare takes several.")
     check_outputs(options)
     job, limit = pose(options), options.time_limit
+    if options.format == "libsvm":
+        libsvm_model.check(job.model)
     if options.plot and len(job.tasks) > MAX_PANELS:
         raise ValueError(
             f"--plot draws at most {MAX_PANELS} pairs of classes, not {len(job.tasks)}."
         )
     deadline = None if limit is None else time.monotonic() + as_positive(limit, "--time-limit")
-    fits, records, kept = {}, {}, {}
+    fits: dict[str, Fit] = {}
+    records, kept, several = {}, {}, len(job.tasks) > 1
     for name, rows in job.tasks.items():
         left = deadline and (max(deadline - time.monotonic(), 1e-3) if fits else limit)
         try:
             solution = job.problem(rows).solve(backend, tol=options.tol, time_limit=left)
         except SVMQPError as error:
-            _report_failure(options, name, error)
+            _report_failure(options, name if several else "", error)
             raise
         fits[name], records[name] = job.model._summary(solution, rows), solution_record(solution)
-        if options.plot or len(job.tasks) == 1:  # each holds a copy of its rows
+        if options.plot or not several:  # each holds a copy of its rows
             kept[name] = solution
     job.model._adopt(job.data, fits)
     save_model(options, job.model)
-    record, text = (records[""], kept[""]) if "" in kept else pairs_report(job.model, records)
+    record, text = pairs_report(job.model, records) if several else (records[name], kept[name])
     classes = getattr(job.model, "classes_", None)
     show(options, {"formulation": job.name, "classes": classes, **record}, text)
     if options.plot:
@@ -88,7 +94,7 @@ def tune(options: Any) -> bool:
     """Search the grid, and refit the best on all the rows."""
     check_outputs(options)
     check_kernel(given_options(options, *KERNEL_OPTIONS), options.kernel, options.scale)
-    data = read(options, options.data)
+    data = read_training(options)
     check_classes(data, options.data, sure=False)
     if options.test:  # a file that cannot be read should not wait for the search
         names, base = data.names, data.reading.get("base")
@@ -97,6 +103,8 @@ def tune(options: Any) -> bool:
     settings |= {
         name: grid for name, grid in (("Cs", options.C), ("gammas", options.gamma)) if grid
     }
+    if options.folds > (largest := np.unique(np.asarray(data.y), return_counts=True)[1].max()):
+        raise ValueError(f"--folds must be at most {largest}, the size of the largest class.")
     folds = StratifiedKFold(options.folds, shuffle=True, random_state=0)  # files are often sorted
     search = SVCCV(cv=folds, **settings).fit(data.X, data.y, data.weights)
     model = search.best_estimator_
@@ -126,7 +134,7 @@ def _picture(job: Job) -> str:
 def _report_failure(options: Any, pair: str, error: SVMQPError) -> None:
     """Name the pair in the error, and give --json and --plot what there is."""
     if pair:
-        error.args = (f"For {pair}: {error}",)
+        error.args = (f"For {pair}, counting only their rows: {error}",)
     if options.json:
         show(options, {"status": type(error).__name__, "verified": False, "error": str(error)}, "")
     if options.plot and isinstance(error, NotSeparableError):

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from svm_qp.cli.messages import say
+from svm_qp.files.cells import folded
 from svm_qp.files.conversion import resized, widened
 from svm_qp.files.data import read_data
 from svm_qp.files.dataset import Dataset, Reading
@@ -24,6 +26,14 @@ def read(options: Any, source: str, **known: Any) -> Dataset:
         raise ValueError(f"--encoding {options.encoding!r} is not a known encoding.") from None
     given = {name: getattr(options, name) for name in ("label", "header", "decimal", "encoding")}
     return read_data(source, Reading(**given | known))
+
+
+def read_training(options: Any, target: str = "any") -> Dataset:
+    """DATA, to fit on. A label column taken by default is named, in case it is wrong."""
+    data = read(options, options.data, target=target)
+    if options.label is None and data.names and "label" in data.reading:
+        say(f"The label is the last column, {data.reading['label']!r}; --label chooses another.")
+    return data
 
 
 def remember(model: Any, data: Dataset) -> None:
@@ -49,9 +59,10 @@ def read_for(model: Any, options: Any, source: str) -> tuple[Any, Dataset]:
         width=width,
         base=kept.get("base"),
     )
+    from_table = "label" in kept or hasattr(model, "feature_names_in_")
     model = copy.copy(model)
     vars(model).pop("feature_names_in_", None)  # the reader has matched them
-    if data.X.shape[1] > width and "base" in data.reading:
+    if data.X.shape[1] > width and "base" in data.reading and not from_table:
         # These columns were zero in training. Scaling keeps them so, and only a distance sees them.
         if isinstance(model.kernel_, RBF) and not model.scaling_:
             model = widened(model, data.X.shape[1])
@@ -59,7 +70,8 @@ def read_for(model: Any, options: Any, source: str) -> tuple[Any, Dataset]:
     if data.X.shape[1] != model.n_features_in_:
         raise ValueError(f"{source} has {data.X.shape[1]} features, but the model has {width}.")
     if target == "text" and data.y is not None:  # spreadsheets write True as TRUE
-        spelled = {form(str(c)): c for form in (str.upper, str) for c in model.classes_.tolist()}
-        text = data.y.astype(str).tolist()
-        data = replace(data, y=np.array([spelled.get(label, label) for label in text]))
+        own = {form(str(c)): c for form in (folded, str) for c in model.classes_.tolist()}
+        found, codes = np.unique(data.y.astype(str), return_inverse=True)
+        labels = [own.get(label, own.get(folded(label), label)) for label in found.tolist()]
+        data = replace(data, y=np.array(labels)[codes])
     return model, data

@@ -23,7 +23,9 @@ def check_outputs(options: Any) -> None:
     if format is not None and (out is None or format not in FORMATS):
         raise ValueError(f"--format needs --out, and must be {' or '.join(FORMATS)}.")
     if format == "libsvm" and options.scale:
-        raise ValueError("LIBSVM's model format cannot hold the scaling of the columns.")
+        raise ValueError(
+            "--format libsvm cannot hold scaling. Drop --scale; tune takes --no-scale."
+        )
     taken = [Path(name) for name in (options.data, getattr(options, "test", None)) if name]
     for option, path in ("--out", out), ("--plot", options.plot):
         if path is None:

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from svm_qp.base.arrays import Array
-from svm_qp.cli.inputs import read, remember
+from svm_qp.cli.inputs import read_training, remember
+from svm_qp.cli.messages import say
 from svm_qp.cli.options import FORMULATIONS
 from svm_qp.estimators.base import Data
+from svm_qp.files.cells import folded
 from svm_qp.files.conversion import FAMILY
 from svm_qp.files.dataset import Dataset
 from svm_qp.kernels import Kernel
@@ -42,7 +44,7 @@ def pose(options: Any) -> Job:
     if name is not None and name not in FORMULATIONS:
         raise ValueError(f"--formulation must be one of {', '.join(FORMULATIONS)}, not {name!r}.")
     kind = FORMULATIONS.get(name, "" if options.epsilon is None else "SVR")
-    data = read(options, options.data, target=TARGETS.get(kind, "any"))
+    data = read_training(options, TARGETS.get(kind, "any"))
     settings: dict[str, Any] = {"kernel": "linear"}
     if problem := data.problem:
         settings = {"kernel": problem.kernel.name, "C": getattr(problem, "C", 1.0)}
@@ -99,13 +101,19 @@ def check_kernel(given: dict[str, Any], kernel: str, scale: bool) -> None:
 
 def check_classes(data: Dataset, source: str, *, sure: bool) -> None:
     """Refuse labels that do not look like classes, unless the user is `sure` and they could be."""
-    count, real = len(np.unique(np.asarray(data.y))), _real(data)
+    classes = np.unique(np.asarray(data.y)).tolist()
+    count, real = len(classes), _real(data)
     crowded = count > MAX_CLASSES or count > max(20, data.X.shape[0] / 2)
     if real or (crowded and not sure):
         raise ValueError(
             f"{source} has {count:,} different labels, which do not look like classes. Check "
             "--label, or name the problem with solve --formulation, such as svr for a regression."
         )
+    seen: dict[str, Any] = {}
+    for label in classes:
+        if (first := seen.setdefault(folded(str(label)), label)) != label:
+            say(f"Warning: the classes {first!r} and {label!r} differ only in case or spacing.")
+            return
 
 
 def _real(data: Dataset) -> bool:

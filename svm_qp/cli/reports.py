@@ -53,5 +53,7 @@ def pairs_report(model: Any, records: dict[str, dict[str, Any]]) -> tuple[dict[s
     ]
     title = f"{len(model.classes_)} classes, one against one: {model.kkt_.verdict}"
     header = "pair", "objective", "b", "gap", "residual", "free+bounded", "backend"
-    note = f"{record['support']:,} support vectors; {record['solve_time']:.3g} s to solve."
-    return record, Table(title, rows, header, [note]).text()
+    notes = [f"{record['support']:,} support vectors; {record['solve_time']:.3g} s to solve."]
+    if record["status"] == "stationary":
+        notes.append("The kernel may be indefinite, so these KKT points need not be the optima.")
+    return record, Table(title, rows, header, notes).text()

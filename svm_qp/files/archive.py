@@ -27,7 +27,8 @@ NOT_KEPT = "backend", "random_state"  # when they are objects; neither changes t
 
 def encode(model: Any) -> bytes:
     """The file's content."""
-    expansion, arrays = model._expansion, {}
+    expansion = model._expansion
+    arrays: dict[str, Any] = {}
 
     def plain(value: Any) -> Any:
         """A value as JSON. What JSON lacks is a one-key object, and arrays go beside the header."""
@@ -64,7 +65,7 @@ def encode(model: Any) -> bytes:
     header = {"format": "svm_qp", "version": VERSION, "estimator": family_name(model)}
     text = json.dumps(header | {name: plain(part) for name, part in state.items()})
     buffer = io.BytesIO()
-    np.savez(buffer, header=np.frombuffer(text.encode(), np.uint8), **arrays)  # type: ignore[arg-type]
+    np.savez(buffer, header=np.frombuffer(text.encode(), np.uint8), **arrays)
     return buffer.getvalue()
 
 

@@ -4,6 +4,7 @@ A frame of cells is indexed by the file's line numbers, and its columns are name
 """
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,12 @@ def numbers(cells: pd.DataFrame, mark: str, *, grouped: bool) -> Array:
     if (bad := ~np.isfinite(values)).any():
         cell = cells.to_numpy()[bad][0]
         what = f"has {cell!r}, which is not a finite number" if cell else "is empty"
-        if NUMBER.fullmatch(cell):
+        if re.fullmatch(GROUPED.format(_other(mark)), cell):
+            what = f"has {cell!r}. If {_other(mark)!r} parts thousands, pass --decimal={mark!r}"
+        elif NUMBER.fullmatch(cell):
             what += f" when the decimal mark is {mark!r} (see --decimal)"
+        elif cell and bad[:, np.argwhere(bad)[0, 1]].all():
+            what += ". Only the label's column may hold text; see --label"
         raise ValueError(f"{place(cells, bad)} {what}.")
     return values
 
@@ -69,15 +74,23 @@ def labels(cells: pd.DataFrame, target: str, mark: str, *, grouped: bool) -> Arr
     column = cells.iloc[:, 0]
     if (column == "").any():
         raise ValueError(f"{place(cells, cells == '')} is empty, where the label should be.")
-    distinct = pd.Series(column.unique())
+    codes, spellings = pd.factorize(column)
+    distinct = pd.Series(spellings)
     if target != "text" and distinct.str.fullmatch(WHOLE).all():
-        return np.array([int(re.split("[.,]", cell)[0]) for cell in column])
+        return np.array([int(re.split("[.,]", cell)[0]) for cell in distinct])[codes]
     numeric = distinct.str.fullmatch(NUMBER.pattern) & ~distinct.str.match(r"0\d")
     real = numeric & distinct.str.contains("[.,eE]")
     # Among many real numbers, a word is a mistake to report and not one more class.
     if target != "text" and len(distinct) > 2 and real.any() and numeric.mean() > 0.7:
         return numbers(cells, mark, grouped=grouped)[:, 0]
-    return np.asarray(column.to_numpy(str))
+    # What looks the same is the same label, however its accents and spaces are encoded.
+    plain = [unicodedata.normalize("NFC", cell).replace("\xa0", " ") for cell in distinct]
+    return np.array(plain)[codes]
+
+
+def folded(name: str) -> str:
+    """A name or a label without regard to case, spacing or the encoding of accents."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
 def place(cells: pd.DataFrame, where: Any) -> str:

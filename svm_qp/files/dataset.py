@@ -58,7 +58,7 @@ def read_text(path: Path, encoding: str) -> str:
     """The text of a plain or compressed file, with every line end as a newline."""
     with OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding=encoding) as file:
         try:
-            return str(file.read())
+            text = str(file.read())
         except UnicodeError as error:
             raise ValueError(
                 f"it is not text in {encoding} ({error}). Save it as UTF-8 text, or name its "
@@ -66,3 +66,6 @@ def read_text(path: Path, encoding: str) -> str:
             ) from None
         except (OSError, EOFError, zlib.error) as error:
             raise ValueError(f"it is truncated or damaged ({error}).") from None
+    if "\0" in text:
+        raise ValueError("it has a NUL character. If it is UTF-16, pass --encoding utf-16-le.")
+    return text

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from svm_qp.base.arrays import Array
 from svm_qp.files.cells import NUMBER
 
 SEPARATORS = "\t;|,"  # the comma is last, since it may be a decimal mark
@@ -16,8 +17,6 @@ SAMPLE = 200  # rows that decide the layout
 
 def split(text: str, header: bool | None) -> tuple[pd.DataFrame, list[str] | None, str]:
     """The rows' cells by line number, the header if there is one, and the separator."""
-    if "\0" in text:
-        raise ValueError("it is not plain text. If it is UTF-16, pass --encoding utf-16-le.")
     separator = _separator(text)
     cells = _cells(text, separator)
     if cells.empty:
@@ -28,10 +27,33 @@ def split(text: str, header: bool | None) -> tuple[pd.DataFrame, list[str] | Non
     if not header:  # then a short row with a number in it is a broken row, not a title
         top = next((at for at in range(top) if _numeric(cells.iloc[[at]]).any()), top)
     cells = cells.iloc[top:]
-    cells = cells.loc[:, (cells != "").any()]
+    cells = cells.loc[:, (cells.to_numpy() != "").any(axis=0)]
     if header and len(cells) == 1:
         raise ValueError("it has a header but no rows.")
     return cells.iloc[int(header) :], list(cells.iloc[0]) if header else None, separator
+
+
+def regular(
+    text: str, separator: str, top: int, width: int, features: list[int]
+) -> tuple[Array, pd.DataFrame]:
+    """The features as numbers, and the other cells, of a table whose rows start at line `top`.
+
+    It makes no string for each number, so it is several times faster and smaller than `split`.
+    It raises a `ValueError` unless each line is one row of `width` cells with finite features.
+    """
+    lines, numeric = text.rstrip().split("\n")[top - 1 :], set(features)
+    kinds = [(str(at), float if at in numeric else object) for at in range(width)]
+    rows = np.loadtxt(lines, kinds, comments=None, delimiter=separator, quotechar='"', ndmin=1)
+    X = np.column_stack([rows[str(at)] for at in features])
+    others = {at: _strip(rows[str(at)]) for at in range(width) if at not in numeric}
+    quoted = any('"' in "".join(column) for column in others.values())
+    if quoted or len(rows) != len(lines) or not np.isfinite(X).all():
+        raise ValueError("the table is not regular.")
+    return X, pd.DataFrame(others, top + np.arange(len(rows)), dtype=object)
+
+
+def _strip(cells: Array) -> Array:
+    return np.asarray(np.frompyfunc(str.strip, 1, 1)(cells))
 
 
 def _separator(text: str) -> str:
@@ -65,7 +87,7 @@ def _cells(text: str, separator: str) -> pd.DataFrame:
         raise ValueError(f"its quotes or separators do not match ({str(error).strip()}).") from None
     values = cells.to_numpy()
     heights = np.array([1 + "".join(row).count("\n") for row in values])
-    values = np.frompyfunc(str.strip, 1, 1)(values)
+    values = _strip(values)
     cells = pd.DataFrame(values, heights.cumsum() - heights, dtype=object)
     return cells[(values != "").any(axis=1)]
 
@@ -77,11 +99,13 @@ def _numeric(cells: pd.DataFrame) -> np.ndarray:
 def _top(cells: pd.DataFrame) -> int:
     """The first row below the titles, which fill fewer cells than the table's rows."""
     sample = cells.iloc[:SAMPLE]
-    filled, words = (sample != "").to_numpy().sum(axis=1), ~_numeric(sample).any(axis=1)
+    filled = (sample.to_numpy() != "").sum(axis=1)
     usual = np.sort(filled)[len(filled) // 2]
     full = int(np.argmax(filled >= usual))
     # A header may be short of a cell, over an index column.
-    short = full > 0 and filled[full - 1] > max(1, usual / 2) and not words[full]
+    short = (
+        full > 0 and filled[full - 1] > max(1, usual / 2) and _numeric(sample.iloc[[full]]).any()
+    )
     return full - int(short)
 
 
@@ -93,9 +117,11 @@ def _is_header(cells: pd.DataFrame) -> bool:
     of_numbers = numeric[1:].mean(axis=0) >= 0.5
     words = of_numbers & ~numeric[0] & (first != "")
     of_words = [cells.iloc[:, at] for at in np.flatnonzero(~of_numbers & (first != ""))]
-    if any(column.iloc[0] in column.iloc[1:].to_numpy() for column in of_words):
-        return not numeric[0].any()  # a label that comes again: a row, or else a repeated header
-    if not (of_numbers & numeric[0]).any():
+    recurs = any(column.iloc[0] in column.iloc[1:].to_numpy() for column in of_words)
+    if recurs and numeric[0].any():  # numbers, and a label that comes again
+        return False
+    # One word beside such a label may as well be a row's missing value.
+    if not (of_numbers & numeric[0]).any() and not (recurs and words.sum() == 1):
         return True
     # Numbers may be names too: pandas' 0, 1, 2, or years and wavelengths.
     counting = re.match(r",*0,1,2(,|$)", ",".join(first))

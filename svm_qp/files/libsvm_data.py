@@ -12,6 +12,8 @@ from svm_qp.base.arrays import Array, Matrix
 from svm_qp.files.conversion import resized
 from svm_qp.files.dataset import Dataset, Reading
 
+MAX_INDEX = 2**24  # w and the scaling are dense, however sparse the rows
+
 # A line of pairs, after comments and rows of zeros. A table has none, even with times of day.
 PATTERN = re.compile(
     r"\A(?:[ \t]*(?:[-+.\d]+[ \t]*)?(?:#.*)?\n)*+"
@@ -31,6 +33,8 @@ def read(text: str, reading: Reading) -> Dataset:
             f"line {at + 1} is not a numeric label followed by index:value pairs in ascending "
             f"order ({str(error).rstrip('.')})."
         ) from None
+    if X.shape[1] > MAX_INDEX + 1:
+        raise ValueError(f"it has the index {X.shape[1] - 1:,}, and the limit is {MAX_INDEX:,}.")
     has_zero = 0 in X.indices
     base = int(not has_zero) if reading.base is None else reading.base
     if has_zero and base:

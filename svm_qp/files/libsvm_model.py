@@ -24,10 +24,15 @@ TYPES = {
 KERNELS = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
 
 
-def encode(model: Any) -> bytes:
-    """The file's content, or a `ValueError` if the format cannot hold the model."""
+def check(model: Any) -> None:
+    """Refuse a model that the format cannot hold. Most causes show before it is solved."""
     if lack := _lack(model):
         raise ValueError(f"LIBSVM's model format cannot hold {lack}. Use svm_qp's own format.")
+
+
+def encode(model: Any) -> bytes:
+    """The file's content, or a `ValueError` if the format cannot hold the model."""
+    check(model)
     expansion, classes = model._expansion, {}
     if hasattr(model, "classes_"):
         k = len(model.classes_)
@@ -98,15 +103,14 @@ def _first_index(model: Any) -> int:
 
 
 def _lack(model: Any) -> str | None:
-    expansion = model._expansion
-    if getattr(expansion.kernel, "name", None) not in KERNELS:
+    if getattr(model.kernel_, "name", None) not in KERNELS:
         return "this kernel"
     if model.scaling_:
         return "the scaling of the columns"
     for label in np.asarray(getattr(model, "classes_", [])).tolist():
         if type(label) not in (int, float) or label % 1 or abs(label) >= 2**31:
             return f"the label {label!r}, only 32-bit whole numbers"
-    if isinstance(expansion.kernel, Linear):
+    if isinstance(model.kernel_, Linear) and (expansion := getattr(model, "_expansion", None)):
         w, terms = expansion.weights, expansion.by_pair
         rounding = 1e-12 * abs(dense(abs(terms) @ abs(expansion.vectors))).max()
         if (

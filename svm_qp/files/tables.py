@@ -1,39 +1,57 @@
 """CSV and TSV files: which columns are the features, and which is the label."""
 
 import re
-import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 
 import pandas as pd
 
 from svm_qp.files import cells as parse
 from svm_qp.files.dataset import Dataset, Reading
-from svm_qp.files.grid import split
+from svm_qp.files.grid import regular, split
 
+HEAD = re.compile(r"(?:.*\n){1000}")  # enough lines to lay out a long table
 UNNAMED = re.compile(r"|Unnamed: [\d.]+")  # pandas writes the first, and reads it as the second
 TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
 
 
 def read(text: str, reading: Reading) -> Dataset:
     """The table's features and labels. With `reading.names`, the features are those, in order."""
+    if head := HEAD.match(text):
+        with suppress(ValueError):  # cell by cell, the table is read after all or the fault placed
+            return _read(head[0], reading, whole=text)
+    return _read(text, reading)
+
+
+def _read(text: str, reading: Reading, whole: str | None = None) -> Dataset:
+    """The table in `text`; or, if that is only the head of a regular table, the `whole` of it."""
     cells, header, separator = split(text, reading.header)
+    width, gapless = cells.shape[1], cells.columns[-1] == cells.shape[1] - 1
     if header:
         cells, header = _without_index(cells, header)
     numbered = [str(at + 1) for at in range(cells.shape[1])]
     cells.columns = list(map(repr, header)) if header else numbered
     label = _label(header, numbered, reading)
     features = _features(header, len(numbered), label, reading)
-    if label is not None and reading.label_optional and (cells.iloc[:, label] == "").all():
-        label = None
     used = features if label is None or reading.target == "text" else [*features, label]
     mark = reading.decimal or parse.decimal_mark(cells.iloc[:, used], separator)
-    grouped = reading.decimal is not None
-    X = parse.numbers(cells.iloc[:, features], mark, grouped=grouped)
+    grouped, kept = reading.decimal is not None, [] if label is None else [label]
+    column = cells.iloc[:, kept]
+    if whole is None:
+        X = parse.numbers(cells.iloc[:, features], mark, grouped=grouped)
+    elif gapless and mark == "." and separator != ";":  # there, any cell may put the mark in doubt
+        skip = width - len(numbered)
+        X, rest = regular(whole, separator, cells.index[0], width, [skip + at for at in features])
+        column = rest[[skip + at for at in kept]].set_axis(column.columns, axis=1)
+    else:
+        raise ValueError("the table is not regular.")
     names = tuple(header[at] for at in features) if header else None
-    if label is None:
+    if label is None or (reading.label_optional and (column.to_numpy() == "").all()):
         return Dataset(X, None, names)
-    y = parse.labels(cells.iloc[:, [label]], reading.target, mark, grouped=grouped)
+    y = parse.labels(column, reading.target, mark, grouped=grouped)
     if TOTAL.fullmatch(str(y[-1])) and y[-1] not in y[:-1]:
-        raise ValueError(f"line {cells.index[-1]} looks like a row of totals. Remove it.")
+        raise ValueError(f"line {column.index[-1]} looks like a row of totals. Remove it.")
     return Dataset(X, y, names, {"label": (header or numbered)[label]})
 
 
@@ -61,7 +79,7 @@ def _label(header: list[str] | None, numbered: list[str], reading: Reading) -> i
     if reading.label is None:
         unknown = reading.target == "none" or (reading.names and not by_position)
         return None if unknown else len(numbered) - 1
-    at = _find(header or [], reading.label)
+    at = _find(header, [reading.label]).get(reading.label)
     if at is None and reading.label in numbered and not (reading.label_optional and reading.names):
         return numbered.index(reading.label)
     if at is None and (by_position or not reading.label_optional):
@@ -80,29 +98,28 @@ def _features(
         raise ValueError("it has only one column. Part the cells by commas, semicolons or tabs.")
     if not header and not reading.names:
         return others
-    columns = []
-    for name in reading.names or [(header or [])[at] for at in others]:
-        if (at := _find(header or [], name)) is None:
-            raise ValueError(
-                f"it has no column {name!r}, which the model needs. {_listed(header, count)}"
-            )
-        columns.append(at)
-    return columns
+    wanted = reading.names or [(header or [])[at] for at in others]
+    found = _find(header, wanted)
+    if missing := [name for name in wanted if name not in found]:
+        raise ValueError(
+            f"it has no column {missing[0]!r}, which the model needs. {_listed(header, count)}"
+        )
+    return [found[name] for name in wanted]
 
 
-def _find(header: list[str], name: str) -> int | None:
-    """The column of that name; failing that, of that name but for case and spaces."""
-    for form in str, _folded:
-        found = [at for at, cell in enumerate(header) if form(cell) == form(name)]
-        if len(found) > 1:
-            raise ValueError(f"it has {len(found)} columns called {name!r}.")
-        if found:
-            return found[0]
-    return None
-
-
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+def _find(header: list[str] | None, names: Sequence[str]) -> dict[str, int]:
+    """The column of each name that has one; failing that, of that name but for case and spaces."""
+    exact, alike, found = defaultdict(list), defaultdict(list), {}
+    for at, cell in enumerate(header or []):
+        exact[cell].append(at)
+        alike[parse.folded(cell)].append(at)
+    for name in names:
+        columns = exact[name] or alike[parse.folded(name)]
+        if len(columns) > 1:
+            raise ValueError(f"it has {len(columns)} columns called {name!r}.")
+        if columns:
+            found[name] = columns[0]
+    return found
 
 
 def _listed(header: list[str] | None, count: int) -> str:
