@@ -19,7 +19,7 @@ PARAMETERS = {"gamma": 0.4, "degree": 2, "coef0": 1.0}
 KERNELS = [name for name in sq.Kernel.named if name not in ("sigmoid", "precomputed")]
 FAMILY = {
     "KernelDual": (sq.KernelDual, svm.SVC, {"C": 2.0}),
-    "NuSVCDual": (sq.NuSVCDual, svm.NuSVC, {"nu": 0.6}),
+    "NuSVCDual": (sq.NuSVCDual, svm.NuSVC, {"nu": 0.5}),
     "SVRDual": (sq.SVRDual, svm.SVR, {"C": 2.0, "epsilon": 0.2}),
     "NuSVRDual": (sq.NuSVRDual, svm.NuSVR, {"C": 2.0, "nu": 0.4}),
     "OneClassDual": (sq.OneClassDual, svm.OneClassSVM, {"nu": 0.31}),

@@ -16,7 +16,7 @@ def test_the_matrices_are_the_textbooks(overlap):
     X = X + 100  # the solve centres these; the QP must not
     dual = sq.WolfeDual(X, y, C=2).qp.matrices()
     assert np.allclose(dual.P, np.outer(y, y) * (X @ X.T))
-    assert (dual.q == -1).all() and (dual.A == y).all() and dual.b == 0
+    assert (dual.q == -1).all() and (y == dual.A).all() and dual.b == 0
     assert (dual.lb == 0).all() and (dual.ub == 2).all() and dual.G.shape == (0, n)
     primal = sq.SoftMarginPrimal(X, y, C=2).qp.matrices()
     assert (np.diag([1] * 3 + [0] * (n + 1)) == primal.P).all()
@@ -62,7 +62,7 @@ def test_a_planted_optimum_is_found(backend, seed):
     )
     A = np.vstack([A, A[0]])  # a dependent equality
     z, z_box = np.array([1.0, 2, 0, 0, 0, 0]), np.array([-1.0, 2, 3, 0, 0, 0, 0, 0])
-    lb, ub = x - [0, 1, 0, 1, *[np.inf] * 4], x + [1, 0, 0, *[np.inf] * 5]
+    lb, ub = x - np.r_[0, 1, 0, 1, [np.inf] * 4], x + np.r_[1, 0, 0, [np.inf] * 5]
     P = B.T @ B
     q = -(P @ x + G.T @ z + A.T @ [1, -1, 0] + z_box)
     D, cost = 10.0 ** rng.integers(-seed, seed + 1, 8), 100.0 ** (seed - 3)

@@ -109,7 +109,8 @@ def compare(
         raise ValueError("backends is empty.")
     for backend in backends:
         look_up(backend)  # a mistyped name is an error now, not a row later
-    rows, solutions, first = [], [], None
+    solutions: list[Solution | None] = []
+    rows, first = [], None
     for formulation in formulations:
         for backend in backends:
             _warm_up(formulation, backend)

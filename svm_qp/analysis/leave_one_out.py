@@ -5,15 +5,21 @@ new solve, and each of those starts from the full solution.
 """
 
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
+from svm_qp.analysis.plain import plain_problem, plain_state
 from svm_qp.backends.nearby import NearbyStart
 from svm_qp.base.arrays import Array, read_only
 from svm_qp.base.display import Displayed, Table
+from svm_qp.base.threads import serial_blas
 from svm_qp.formulations import KernelDual, Solution
 from svm_qp.formulations.classification import CSVC
+from svm_qp.native.problem import State
+from svm_qp.native.removal import removals
+from svm_qp.qp import Checker, Point
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -66,7 +72,7 @@ class LeaveOneOut(Displayed):
             (i, labels[i], f"{f[i]:.4g}", f"{self.decision_values[i]:.4g}")
             for i in self.most_influential(5)
         ]
-        title = f"Leave-one-out: {len(self.errors):,} errors in {len(f):,} rows ({self.error_rate:.2%})."
+        title = f"Leave-one-out: {len(self.errors):,} of {len(f):,} wrong ({self.error_rate:.2%})."
         return [Table(title, rows, ("most influential row", "class", "f", "f when left out"))]
 
 
@@ -83,12 +89,28 @@ def leave_one_out(solution: Solution) -> LeaveOneOut:
     if not len(full.free_support):  # then the nearest other rows set the interval that b halves
         margins = np.where((full.alpha == 0) & (weights > 0), y * values, np.inf)
         rows = np.union1d(rows, [np.where(y == side, margins, np.inf).argmin() for side in (-1, 1)])
-    for row in rows[weights[rows] > 0]:
-        others = weights.copy()
-        others[row] = 0
-        if not others[y == y[row]].any():
-            values[row] = -y[row] * np.inf
-            continue
-        without = dual._as(KernelDual, sample_weight=others)
-        values[row] = without.solve(NearbyStart(), tol=tol, warm_start=full).decision_values[row]
+    rows, kept = rows[weights[rows] > 0], np.flatnonzero(weights)
+    native = plain_problem(dual, kept), plain_state(full, kept), np.searchsorted(kept, rows)
+    proposals = repeat(None) if problem.constraints else removals(*native)
+    with serial_blas():
+        for row, proposal in zip(rows, proposals, strict=False):
+            values[row] = _left_out(full, row, proposal, kept)
     return LeaveOneOut(solution, read_only(values))
+
+
+def _left_out(full: Solution, row: int, proposal: State | None, kept: Array) -> float:
+    """f(x_row) without the row: from the proposal if the checker passes it, else from a solve."""
+    dual: Any = full.formulation
+    y, tol, alpha = dual.signs, full.kkt.tol, np.array(full.alpha)
+    if proposal is not None:
+        alpha[kept] = y[kept] * proposal.beta
+        qp, w = dual._view.qp, None if full._w is None else proposal.u
+        caps = np.where(np.arange(len(y)) == row, 0, qp.ub)
+        report = Checker(qp.with_upper_bounds(caps), tol)(Point(alpha, y=proposal.b, w=w))
+        if report.ok and (np.minimum(alpha, caps - alpha) > 1e-9 * alpha.max()).any():
+            return float(y[row] * report.product[row] + proposal.b[0])
+    others = np.where(np.arange(len(y)) == row, 0, dual.sample_weight)
+    if not others[y == y[row]].any():
+        return float(-y[row] * np.inf)
+    without = dual._as(KernelDual, sample_weight=others)
+    return float(without.solve(NearbyStart(), tol=tol, warm_start=alpha).decision_values[row])

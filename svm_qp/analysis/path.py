@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from svm_qp.analysis.plain import plain_problem, plain_state
 from svm_qp.backends.nearby import NearbyStart
 from svm_qp.base.arrays import Array, as_positive
 from svm_qp.base.display import Displayed, Table
@@ -20,7 +21,7 @@ from svm_qp.base.threads import serial_blas
 from svm_qp.formulations import HardMarginPrimal, KernelDual, SoftMarginPrimal, Solution
 from svm_qp.formulations.classification import CSVC
 from svm_qp.native.homotopy import Segment, follow
-from svm_qp.native.problem import Problem, State
+from svm_qp.native.problem import State
 
 MAX_ROWS = 6_000
 
@@ -48,40 +49,22 @@ class Path(Frozen, Displayed):
             raise UnsupportedError("path does not follow constraints; solve for each C instead.")
         if len(formulation.signs) > MAX_ROWS:
             raise UnsupportedError(
-                f"A path has several kinks for each row, so it is limited to {MAX_ROWS:,} rows. Use SVCCV."
+                f"path is limited to {MAX_ROWS:,} rows, since each adds several kinks. Use SVCCV."
             )
         if not formulation._as(KernelDual).qp.convex:
             raise NonConvexError("The kernel is indefinite, so there is no single path to follow.")
         self.formulation = formulation
         self._rows = rows = np.flatnonzero(formulation.sample_weight)
-        dual = formulation._as(KernelDual)._with_stored_kernel()
-        points, y, weights = (
-            dual._space.solved.take(rows),
-            formulation.signs[rows],
-            formulation.sample_weight[rows],
-        )
-        ends = np.minimum(y * weights, 0), np.maximum(y * weights, 0)
-        problem = Problem(
-            points,
-            -y,
-            *ends,
-            np.ones((1, len(y))),
-            np.zeros(1),
-            None,
-            points.self_apply,
-            lambda _: 1.0,
-        )
+        dual = formulation._as(KernelDual, C=1.0)._with_stored_kernel()
+        problem = plain_problem(dual, rows)
 
         def solve(C: float, near: Array | None) -> State:
-            s = dual._as(KernelDual, C=C).solve(
-                tol=1e-10, warm_start=None if near is None else self._alpha(near)
-            )
-            beta = s.coefficients[rows]
-            return State(beta, np.array(s._y), np.array(beta if s._w is None else s._w))
+            start = None if near is None else self._alpha(near)
+            return plain_state(dual._as(KernelDual, C=C).solve(tol=1e-10, warm_start=start), rows)
 
         with serial_blas():
             self._segments = list(follow(problem, self.C_min, self.C_max, solve))
-        self._caps = y * weights
+        self._caps = problem.lower + problem.upper
         self._starts = np.array([segment.C for segment in self._segments])
         events = []
         for before, after in zip(self._segments, self._segments[1:], strict=False):

@@ -137,7 +137,7 @@ def _farkas(M: Matrix, weight: Array | None, budget: Budget) -> Array | None:
         miss[rows] = target - part @ ray
         if not miss @ miss < last * (1 - 1e-9):
             break
-        last = miss @ miss
+        last = float(miss @ miss)
         columns = np.union1d(columns, np.argsort(-(miss @ M))[:batch])
     return None
 

@@ -83,7 +83,8 @@ class Scaled:
 
 def is_factored(qp: QP) -> bool:
     """Whether P is a Gram matrix of explicit points that take less room than it does."""
-    return isinstance(qp.P, Gram) and qp.P.factored and qp.P.points.data.size < qp.n**2 / 2
+    room = qp.n**2 * (1 if qp.n < 300 else 0.5)  # when small, conditioning counts for more
+    return isinstance(qp.P, Gram) and qp.P.factored and qp.P.points.data.size < room
 
 
 def too_large(qp: QP, *, can_factor: bool = False) -> str | None:
@@ -111,6 +112,8 @@ def attempts(qp: QP, run: Run, solve: Callable[[Scaled, float], Candidate]) -> I
             *([cap] if cap < np.inf else [1e6 * natural]),
             min(cap, 1.0),
         ]
+        if 1e8 * natural < cap < np.inf:  # α may lie anywhere in that wide range
+            sizes += np.geomspace(cap, natural, 4)[1:3].tolist()
     elif np.abs(qp.P.diagonal()).max() or qp.q.any():
         sizes = [float(np.abs(qp.P.diagonal()).max() or np.abs(qp.q).max()), 1.0]
     plan = [
@@ -120,7 +123,7 @@ def attempts(qp: QP, run: Run, solve: Callable[[Scaled, float], Candidate]) -> I
     ]
     if not run.polish:
         plan.insert(1, (sizes[0], tight / 100))
-    for _ in range(8):
+    for _ in range(10):
         if not plan or run.budget.exhausted:
             return
         size, accuracy = plan.pop(0)

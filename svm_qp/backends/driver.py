@@ -1,6 +1,6 @@
 """Solve, polish, check. Only a point that passes the checker is ever returned."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -85,12 +85,13 @@ def solve(
         assert origin.point is not None
         best = run.checker(origin.point), origin, False
     raise NotConvergedError(
-        f"{name} did not converge to tol={tol:g}: {cause}. At its best point, {best[0].verdict} {advice}",
+        f"{name} did not converge to tol={tol:g}: {cause}. "
+        f"At its best point, {best[0].verdict} {advice}",
         solution(*best),
     )
 
 
-def _candidates(solver: Any, qp: QP, run: Run) -> Iterator[Candidate]:
+def _candidates(solver: Any, qp: QP, run: Run) -> Generator[Candidate]:
     """Whatever the backend gives, as candidates of the right shape."""
     answers = solver.solve(qp, run)
     for answer in answers if isinstance(answers, Iterator | list) else [answers]:

@@ -9,6 +9,7 @@ from svm_qp.base.arrays import dense
 from svm_qp.base.threads import serial_blas
 from svm_qp.kernels import Features
 from svm_qp.native.faces import MAX_ORDER
+from svm_qp.native.problem import State
 from svm_qp.qp import QP, Margins
 
 
@@ -53,6 +54,7 @@ class Native:
             reduction, budget = run.reduction, run.budget
             assert reduction is not None
             problem, start = reduction.problem, reduction.state(run.warm_start)
+            states: Iterator[State]
             if self.name == "newton":
                 extra = 10 if run.polish and run.tol < 1e-6 else 0
                 states = newton.newton(problem, start, run.tol, budget, extra)

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import splu
 
 from svm_qp.backends.backend import Candidate, Run
 from svm_qp.backends.conditioning import Scaled, too_large
-from svm_qp.base.arrays import Array
+from svm_qp.base.arrays import Array, count
 from svm_qp.base.budget import Budget
 from svm_qp.native import polish as native
 from svm_qp.native.faces import step_time
@@ -26,7 +26,7 @@ def is_cheap(candidate: Candidate, run: Run) -> bool:
     if not candidate.on_bounds or not run.reduction or not candidate.point:
         return True
     low, high = run.reduction.active(candidate.point, True)
-    time = step_time(run.reduction.problem, np.count_nonzero(~low & ~high), len(low))
+    time = step_time(run.reduction.problem, count(~low & ~high), len(low))
     return time < (4e5 if run.tol > 1e-6 else 2e6)
 
 

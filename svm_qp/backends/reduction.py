@@ -112,10 +112,9 @@ class Reduction(DualView):
             else sited.rows[kept]
         )
         A = self.A[:, kept] * s
-        self._mix = _mixing(A)
-        if self._mix is None:
-            self._mix = np.eye(len(A))
-        else:
+        mix = _mixing(A)
+        self._mix = np.eye(len(A)) if mix is None else mix
+        if mix is not None:
             first = (A[:, :1] == A).all(axis=0)
             A = np.array([first, ~first][: len(A)], float)
         total = np.linalg.solve(self._mix, self.total) if self.total.any() else np.zeros(len(A))
@@ -173,8 +172,10 @@ class Reduction(DualView):
     def point(self, state: State) -> Point:
         """The state as a point of the QP, with any intercept that has a choice in its middle."""
         problem, b = self.problem, state.b
-        if not (problem.A @ problem.free(state.beta)).all():
-            low, high = problem.interval(state.beta, problem.p + problem.scores(state.u))
+        beta = problem.snapped(state.beta, 1e3)  # a solve's own error must not pin b to one end
+        if not (problem.A @ problem.free(beta)).all():
+            state = State(beta, b, state.u if problem.explicit else beta)
+            low, high = problem.interval(beta, problem.p + problem.scores(state.u))
             b = np.where(low < high, (low + high) / 2, b)
         w = state.u if problem.explicit else None
         if w is not None and np.linalg.norm(

@@ -61,7 +61,7 @@ class QPSolution(Frozen, Displayed):
 
     @property
     def status(self) -> str:
-        """ "optimal"; "stationary" if convexity fails or is unknown; "not_converged" in an error."""
+        """Either "optimal", "stationary" (not known to be convex) or "not_converged"."""
         if not self.kkt.ok:
             return "not_converged"
         return "optimal" if self.qp.convex else "stationary"

@@ -8,6 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from svm_qp.base.lazy import refuse_to_gather
+
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a C-ordered array or a CSR array
 
@@ -19,7 +21,7 @@ LARGEST = 1e150  # squares of larger values overflow
 def as_matrix(values: Any, name: str = "X", *, copy: bool = True) -> Matrix:
     """Return a finite, non-empty float64 matrix, dense or CSR, or say what is wrong and where."""
     sparse = sp.issparse(values)
-    matrix = values if sparse else _as_floats(values, name, copy)
+    matrix: Matrix = values if sparse else _as_floats(values, name, copy)
     if matrix.ndim != 2:
         raise ValueError(
             f"{name} must be two-dimensional (rows by columns), but has shape {matrix.shape}. "
@@ -124,6 +126,11 @@ def read_only(matrix: Matrix) -> Matrix:
     return view
 
 
+def count(marks: Array) -> int:
+    """How many entries are not zero."""
+    return int(np.count_nonzero(marks))
+
+
 def dense(matrix: Matrix) -> Array:
     """The matrix as an array."""
     return matrix.toarray() if sp.issparse(matrix) else matrix
@@ -160,6 +167,7 @@ def _flatten(array: Array, name: str, size: int | None) -> Array:
 
 
 def _as_floats(values: Any, name: str, copy: bool) -> Array:
+    refuse_to_gather(values, name)
     try:
         array = np.asarray(values)
     except ValueError:

@@ -1,6 +1,7 @@
 """What the estimators share: validate, pose the formulations, solve, lay the answers out."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Self
@@ -13,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svm_qp.base.arrays import Array, Matrix, as_matrix, as_number, as_weights, take_rows
 from svm_qp.base.errors import NotConvergedError
-from svm_qp.base.threads import parallel_map, thread_count
+from svm_qp.base.lazy import refuse_to_gather
+from svm_qp.estimators.workers import spread
 from svm_qp.estimators.expansion import Expansion
 from svm_qp.estimators.scaling import Scaling
 from svm_qp.formulations import Formulation, Solution
@@ -24,7 +26,7 @@ from svm_qp.qp import KKTReport
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """Checked training data, with the kernel chosen for it. For a classifier y holds class numbers."""
+    """Checked training data and its kernel. A classifier's y holds class numbers."""
 
     X: Matrix
     y: Any
@@ -51,7 +53,7 @@ class Fit:
     iterations: int
 
 
-class BaseSVM(BaseEstimator):  # type: ignore[misc]
+class BaseSVM(BaseEstimator):
     """A subclass lists its `_tasks` and poses each one's `_formulation`.
 
     Fitted attributes beyond scikit-learn's: `kkt_`, the checker's report; `kernel_`, the kernel
@@ -71,12 +73,11 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Solve and verify. `sample_weight` multiplies each row's C."""
-        return self._fit(
-            self._prepare(X, y, sample_weight), self._starts() if self.warm_start else None
-        )
+        starts = self._starts() if self.warm_start else None
+        return self._fit(self._prepare(X, y, sample_weight), starts)
 
     def save(self, path: str | PathLike[str], *, format: str = "svm_qp") -> None:
-        """Write the fitted model, for `svm_qp.load`; or for LIBSVM's tools, with format="libsvm"."""
+        """Write the model for `svm_qp.load` or, with format="libsvm", for LIBSVM's tools."""
         from svm_qp.files import save
 
         save(self, path, format=format)
@@ -91,7 +92,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments. scikit-learn needs each class to spell them all out."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _tasks(self, data: Data) -> dict[str, Array]:
         """The rows of each problem to solve, by name."""
@@ -106,6 +107,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, scale: bool = False) -> Data:
         """Check the input, and set the fitted attributes that need no solve."""
+        refuse_to_gather(X)
         checks = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
         if self.__sklearn_tags__().target_tags.required:
             X, y = validate_data(self, X, y, **checks)
@@ -116,21 +118,21 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         weights = as_weights(sample_weight, X.shape[0])
         self.scaling_ = Scaling.fit(X[weights > 0]) if scale else None
         X = self.scaling_(X) if self.scaling_ else X
-        self.shape_fit_, self._sparse_type = X.shape, sparse if sp.issparse(X) else None
-        self.kernel_ = self._choose_kernel(X, weights)
-        return Data(X, self._targets(y, weights), weights, self.kernel_)
-
-    def _choose_kernel(self, X: Matrix, weights: Array) -> Kernel:
+        self._sparse_type = sparse if sp.issparse(X) else None
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"X must be square for a precomputed kernel, but is {X.shape}.")
+        self.kernel_ = self._choose_kernel(X.shape[1], lambda: scale_gamma(X, weights))
+        return Data(X, self._targets(y, weights), weights, self.kernel_)
+
+    def _choose_kernel(self, width: int, scale: Callable[[], float]) -> Kernel:
         if not isinstance(self.kernel, str):
-            return as_kernel(self.kernel, X, None)
+            return as_kernel(self.kernel, None, None)
         gamma = self.gamma
         if isinstance(gamma, str):
             if gamma not in ("scale", "auto"):
                 raise ValueError(f'gamma must be "scale", "auto" or a number, not {gamma!r}.')
             needed = gamma == "scale" and self.kernel not in ("linear", "precomputed")
-            gamma = scale_gamma(X, weights) if needed else 1 / X.shape[1]
+            gamma = scale() if needed else 1 / width
         gamma = as_number(gamma, "gamma", least=0)
         return Kernel.from_name(self.kernel, gamma=gamma, degree=self.degree, coef0=self.coef0)
 
@@ -139,28 +141,26 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         tasks = self._tasks(data)
         if starts is not None and starts.shape != (len(tasks), data.X.shape[0]):
             starts = None
-        parts = list(tasks.values())
+        jobs = [
+            (data, rows, None if starts is None else starts[[at]].toarray()[0, rows])
+            for at, rows in enumerate(tasks.values())
+        ]
+        self._adopt(data, dict(zip(tasks, spread(self._fit_task, jobs), strict=True)))
+        return self._warned()
 
-        def solve(at: int) -> Fit:
-            problem, start = self._formulation(data, parts[at]), None
-            if starts is not None:
-                start = problem._alpha(
-                    self._unscaled(problem, starts[[at]].toarray()[0, parts[at]])
-                )
-            return self._summary(self._solve(problem, start), parts[at])
+    def _fit_task(self, data: Data, rows: Array, coefficients: Array | None) -> Fit:
+        problem, start = self._formulation(data, rows), None
+        if coefficients is not None:
+            start = problem._alpha(self._unscaled(problem, coefficients))
+        return self._summary(self._solve(problem, start), rows)
 
-        # A few large problems keep the threads busier by sharing out their kernel products.
-        many = len(parts) >= 3 * thread_count()
-        fits = (
-            parallel_map(solve, range(len(parts))) if many else list(map(solve, range(len(parts))))
-        )
-        self._adopt(data, dict(zip(tasks, fits, strict=True)))
+    def _warned(self) -> Self:
         if self.fit_status_:
             message = f"max_iter={self.max_iter} was reached, so the fit is not verified; see kkt_."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
         return self
 
-    def _solve(self, problem: Formulation, start: Any = None) -> Solution:
+    def _solve(self, problem: Any, start: Any = None) -> Solution:
         limit = None if self.max_iter == -1 else self.max_iter
         progress = True if self.verbose else None
         try:
@@ -176,7 +176,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         used, unit = solution.support, self._unit(solution)
         b = solution.b / unit
         w = None if solution._w is None else solution._w / unit
-        kkt = KKTReport.covering({"": solution.kkt}, [rows])
+        kkt = solution.kkt.renumbered(rows)
         return Fit(
             rows[used], solution.coefficients[used] / unit, b, w, kkt, solution.stats.iterations
         )
@@ -189,19 +189,20 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         """scikit-learn's coefficients in the formulation's units: the inverse of `_unit`."""
         return coefficients
 
-    def _adopt(self, data: Data, fits: dict[str, Fit]) -> None:
-        """Set the fitted attributes from the solutions."""
+    def _adopt(self, data: Data, fits: dict[str, Fit], numbers: Array | None = None) -> None:
+        """Set the fitted attributes from the solutions. `numbers` renumbers the data's rows."""
         support, counts, coefficients, sign = self._layout(data, list(fits.values()))
         precomputed = isinstance(data.kernel, Precomputed)
         vectors = np.empty((0, 0)) if precomputed else take_rows(data.X, support)
         explicit = [fit.w for fit in fits.values() if fit.w is not None]
         weights = sign * np.array(explicit) if len(explicit) == len(fits) else None
         intercepts = sign * np.array([fit.b for fit in fits.values()])
+        support = support if numbers is None else numbers[support]
         self._install(
             Expansion(data.kernel, support, vectors, counts, coefficients, intercepts, weights)
         )
-        everything = [np.arange(data.X.shape[0])] * len(fits)
-        self.kkt_ = KKTReport.covering({name: fit.kkt for name, fit in fits.items()}, everything)
+        self.shape_fit_ = data.X.shape
+        self.kkt_ = KKTReport.covering({name: fit.kkt for name, fit in fits.items()})
         self.fit_status_ = int(not self.kkt_.ok)
         iterations = np.array([max(fit.iterations, 1) for fit in fits.values()], np.int32)
         self.n_iter_ = iterations if hasattr(self, "classes_") else int(iterations[0])
@@ -243,9 +244,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
             and X.size
             and X.shape[1:] == (self.n_features_in_,)
         )
-        if not plain or hasattr(
-            self, "feature_names_in_"
-        ):  # these checks outlast a short prediction
+        if not plain or hasattr(self, "feature_names_in_"):  # these outlast a short prediction
             X = validate_data(
                 self, X, reset=False, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
             )

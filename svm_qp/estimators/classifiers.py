@@ -1,25 +1,27 @@
 """SVC and NuSVC. Several classes are fitted one against one, as in LIBSVM."""
 
 from itertools import combinations
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
-from svm_qp.base.arrays import Array, as_labels, as_share
+from svm_qp.base.arrays import Array, as_labels
+from svm_qp.base.lazy import is_dask, row_wise
 from svm_qp.estimators.base import BaseSVM, Data, Fit
 from svm_qp.formulations import KernelDual, NuSVCDual, Solution
 from svm_qp.formulations.classification import class_factors
 
 
-class BaseClassifier(ClassifierMixin, BaseSVM):  # type: ignore[misc]
+class BaseClassifier(ClassifierMixin, BaseSVM):
     """One problem for each pair of classes, and a vote."""
 
     class_weight: Any
     decision_function_shape: str
     break_ties: bool
 
+    @row_wise
     def decision_function(self, X: Any) -> Array:
         """f(x), positive for `classes_[1]`.
 
@@ -31,6 +33,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):  # type: ignore[misc]
             return f[:, 0]
         return f if self.decision_function_shape == "ovo" else self._votes(f, soften=True)
 
+    @row_wise
     def predict(self, X: Any) -> Array:
         """The class that wins most pairs."""
         f = self._scores(X)
@@ -50,16 +53,16 @@ class BaseClassifier(ClassifierMixin, BaseSVM):  # type: ignore[misc]
 
     def _targets(self, y: Any, weights: Array) -> Array:
         if self.decision_function_shape not in ("ovr", "ovo"):
-            raise ValueError(
-                f'decision_function_shape must be "ovr" or "ovo", not {self.decision_function_shape!r}.'
-            )
+            shape = self.decision_function_shape
+            raise ValueError(f'decision_function_shape must be "ovr" or "ovo", not {shape!r}.')
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError('break_ties must be False when decision_function_shape is "ovo".')
         classes, codes = as_labels(y, len(weights))
         if y.dtype.kind not in "biuU":
             check_classification_targets(classes)
-        factors = class_factors(self.class_weight, classes, codes, weights)
-        present = np.bincount(codes, weights) * factors > 0  # a class of weight zero is absent
+        totals = np.bincount(codes, weights)
+        factors = class_factors(self.class_weight, classes, totals)
+        present = totals * factors > 0  # a class of weight zero is absent
         if present.sum() < 2:
             raise ValueError(
                 "y has only one class with any weight; an SVM needs at least two classes."
@@ -69,13 +72,13 @@ class BaseClassifier(ClassifierMixin, BaseSVM):  # type: ignore[misc]
 
     def _tasks(self, data: Data) -> dict[str, Array]:
         members = [np.flatnonzero(data.y == code) for code in range(len(self.classes_))]
-        pairs, labels = combinations(range(len(members)), 2), self.classes_.tolist()
         return {
-            f"{labels[i]!r} against {labels[j]!r}" * (len(members) > 2): np.sort(
-                np.append(members[i], members[j])
-            )
-            for i, j in pairs
+            self._pair_name(i, j): np.sort(np.append(members[i], members[j]))
+            for i, j in combinations(range(len(members)), 2)
         }
+
+    def _pair_name(self, i: int, j: int) -> str:
+        return "{!r} against {!r}".format(*self.classes_[[i, j]].tolist())
 
     def _pair(self, data: Data, rows: Array) -> dict[str, Any]:
         """The arguments that both formulations take."""
@@ -132,6 +135,15 @@ class SVC(BaseClassifier):
     ) -> None:
         self._keep(locals())
 
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Solve and verify. The rows of a Dask array stay on its workers."""
+        if not is_dask(X):
+            return super().fit(X, y, sample_weight)
+        from svm_qp.estimators.chunked import fit_chunked
+
+        fit_chunked(self, X, y, sample_weight)
+        return self._warned()
+
     def _formulation(self, data: Data, rows: Array) -> KernelDual:
         return KernelDual(**self._pair(data, rows), C=self.C)
 
@@ -140,6 +152,7 @@ class NuSVC(BaseClassifier):
     """scikit-learn's `NuSVC`, solved as a `NuSVCDual` and verified. Otherwise as `SVC`.
 
     `nu` bounds the share of rows inside the margin from above, and of support vectors from below.
+    It amounts to a choice of C = 1/ρ, which `class_weight` then multiplies as it does in `SVC`.
     """
 
     def __init__(
@@ -164,23 +177,18 @@ class NuSVC(BaseClassifier):
     ) -> None:
         self._keep(locals())
 
-    def _formulation(self, data: Data, rows: Array) -> NuSVCDual:
-        pair, later = self._pair(data, rows), data.y[rows] == data.y[rows].max()
-        # Class weights that shrink the range of feasible ν shrink ν with it.
-        plain, weighted = (
-            np.bincount(later, w) / w.sum() for w in (data.weights[rows], pair["sample_weight"])
-        )
-        return NuSVCDual(
-            **pair, nu=as_share(self.nu, "nu") * min(1.0, weighted.min() / plain.min())
-        )
+    def _formulation(self, data: Data, rows: Array) -> NuSVCDual | KernelDual:
+        pair = self._pair(data, rows)
+        plain = NuSVCDual(**pair | {"sample_weight": data.weights[rows]}, nu=self.nu)
+        if (self.class_weight_ == 1).all():
+            return plain
+        return KernelDual(**pair, C=1 / self._unit(self._solve(plain)))
 
     def _unit(self, solution: Solution) -> float:
-        return solution.rho or 1.0
+        return abs(solution.rho or 1.0)
 
     def _unscaled(self, problem: Any, coefficients: Array) -> Array:
-        return (
-            coefficients
-            * problem.nu
-            * problem.sample_weight.sum()
-            / (np.abs(coefficients).sum() or 1)
-        )
+        if not isinstance(problem, NuSVCDual):
+            return coefficients
+        total = problem.nu * problem.sample_weight.sum()
+        return coefficients * total / (np.abs(coefficients).sum() or 1)

@@ -4,7 +4,6 @@ from os import PathLike
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.metrics import check_scoring
@@ -12,20 +11,21 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_is_fitted
 
 from svm_qp.base.arrays import Array, as_count, as_positive
-from svm_qp.base.threads import one_thread, parallel_map
+from svm_qp.estimators.workers import spread
 from svm_qp.estimators.base import Data, Fit
 from svm_qp.estimators.classifiers import SVC
 from svm_qp.estimators.scaling import Scaling
 from svm_qp.formulations.space import scale_gamma
 
 
-class SVCCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class SVCCV(ClassifierMixin, BaseEstimator):
     """An `SVC` whose C and gamma are those with the best mean score over folds.
 
     Cs: the values, or how many to spread over 2⁻³ to 2¹¹.
     gammas: the values, or how many to spread over 2⁻⁷ to 2³ times gamma="scale".
     scale: take each column to [−1, 1], by the ranges of each fold's own training rows.
-    n_jobs: workers, through joblib. `None` uses the package's own threads.
+    n_jobs: workers, through joblib. `None` follows joblib's `parallel_config` if there is one,
+        and otherwise uses the package's own threads.
 
     Each fold's kernel matrix is computed once for each gamma, and each C starts from the one
     before. Ties go to the smallest C, then the smallest gamma. After `fit` it has `C_`, `gamma_`,
@@ -84,18 +84,14 @@ class SVCCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             for gamma in self.gammas_
             for fold in folds
         ]
-        if self.n_jobs is None:
-            scores = parallel_map(lambda task: _score_fold(*task), tasks)
-        else:
-            work = one_thread()(_score_fold) if effective_n_jobs(self.n_jobs) > 1 else _score_fold
-            scores = Parallel(self.n_jobs, prefer="threads")(delayed(work)(*task) for task in tasks)
+        scores = spread(_score_fold, tasks, self.n_jobs)
         table = np.reshape(scores, (len(self.gammas_), len(folds), -1)).transpose(2, 0, 1)
         self._record(table.reshape(-1, len(folds)))
 
         model.set_params(**self.best_params_)
         self.best_estimator_ = model._fit(model._prepare(X, y, sample_weight, self.scale))
         for name in "classes_", "n_features_in_", "feature_names_in_", "kkt_":
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if hasattr(model, name):
                 setattr(self, name, getattr(model, name))
         return self

@@ -6,11 +6,12 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from svm_qp.base.arrays import Array
+from svm_qp.base.lazy import row_wise
 from svm_qp.estimators.base import BaseSVM, Data
 from svm_qp.formulations import OneClassDual
 
 
-class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
+class OneClassSVM(OutlierMixin, BaseSVM):
     """scikit-learn's `OneClassSVM`, solved as a `OneClassDual` and verified. Otherwise as `SVC`.
 
     At most a share `nu` of the training rows are outliers.
@@ -39,6 +40,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
         """`score_samples` less `decision_function`."""
         return -self.intercept_
 
+    @row_wise
     def decision_function(self, X: Any) -> Array:
         """f(x): negative for an outlier. Rows on the boundary, to rounding, get exactly zero."""
         f = self._scores(X)[:, 0]
@@ -48,6 +50,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
         """f(x) without its intercept."""
         return self.decision_function(X) + self.offset_
 
+    @row_wise
     def predict(self, X: Any) -> Array:
         """−1 for an outlier, +1 for a row inside or on the boundary."""
         return np.where(self.decision_function(X) < 0, -1, 1)

@@ -5,13 +5,15 @@ from typing import Any
 from sklearn.base import RegressorMixin
 
 from svm_qp.base.arrays import Array
+from svm_qp.base.lazy import row_wise
 from svm_qp.estimators.base import BaseSVM, Data
 from svm_qp.formulations import NuSVRDual, SVRDual
 
 
-class BaseRegressor(RegressorMixin, BaseSVM):  # type: ignore[misc]
+class BaseRegressor(RegressorMixin, BaseSVM):
     """A model whose decision value is its prediction."""
 
+    @row_wise
     def predict(self, X: Any) -> Array:
         """f(x)."""
         return self._scores(X)[:, 0]

@@ -21,7 +21,7 @@ class Scaling:
     def fit(cls, X: Matrix) -> "Scaling":
         """The scaling of X. A constant column goes to zero.
 
-        Large sparse data is not shifted, which keeps it sparse and changes no linear or Gaussian SVM.
+        Large sparse data stays unshifted and so sparse. No linear or Gaussian SVM can tell.
         """
         low, high = (np.ravel(dense(end)) for end in (X.min(axis=0), X.max(axis=0)))
         n, d = X.shape
@@ -31,6 +31,7 @@ class Scaling:
         return cls(shift, 2 / np.where(high > low, high - low, np.inf))
 
     def __call__(self, X: Matrix) -> Matrix:
+        """X, scaled."""
         if sp.issparse(X) and not self.shift.any():
             return sp.csr_array(X @ sp.diags_array(self.factor))
         return (dense(X) - self.shift) * self.factor

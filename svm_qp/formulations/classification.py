@@ -10,6 +10,7 @@ import numpy as np
 from svm_qp.backends.reduction import DualView
 from svm_qp.base.arrays import Array, as_labels, as_number, as_weights
 from svm_qp.base.errors import InfeasibleError, UnboundedError
+from svm_qp.base.lazy import is_dask
 from svm_qp.formulations.constraints import Constraint, Constraints
 from svm_qp.formulations.formulation import Formulation
 from svm_qp.formulations.space import FeatureMap, Space
@@ -34,16 +35,10 @@ class Classification(Formulation):
     ) -> None:
         self._space = Space(X, kernel, feature_map, lambda n: as_weights(sample_weight, n))
         classes, codes = as_labels(y, self._space.n)
-        if len(classes) == 1:
-            raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; an SVM needs two.")
-        if len(classes) > 2:
-            raise ValueError(f"y has {len(classes)} classes, not two. svm_qp.SVC takes several.")
         weights = as_weights(sample_weight, len(codes))
+        factors = two_classes(classes, np.bincount(codes, weights), class_weight)
         if class_weight is not None:
-            weights *= class_factors(class_weight, classes, codes, weights)[codes]
-        if not (totals := np.bincount(codes, weights)).all():
-            label = classes.tolist()[totals.argmin()]
-            raise ValueError(f"Only one class has any weight: every row of {label!r} weighs zero.")
+            weights *= factors[codes]
         self.classes, self.signs, self.sample_weight = classes, 2.0 * codes - 1, weights
 
     @property
@@ -69,6 +64,14 @@ class CSVC(Classification):
 
     C: float
     _given: Mapping[str, Constraint]
+
+    def __new__(cls, *arguments: Any, **settings: Any) -> Any:
+        """For a Dask array X, the problem that leaves its rows on the workers."""
+        if not is_dask(arguments[0] if arguments else settings.get("X")):
+            return super().__new__(cls)
+        from svm_qp.cluster import ChunkedProblem
+
+        return ChunkedProblem.posed(cls, *arguments, **settings)
 
     @property
     def caps(self) -> Array:
@@ -137,12 +140,24 @@ class CSVC(Classification):
         )
 
 
-def class_factors(class_weight: Any, classes: Array, codes: Array, weights: Array) -> Array:
+def two_classes(classes: Array, totals: Array, class_weight: Any) -> Array:
+    """The `class_factors`, once there prove to be two classes with some weight in each."""
+    if len(classes) == 1:
+        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; an SVM needs two.")
+    if len(classes) > 2:
+        raise ValueError(f"y has {len(classes)} classes, not two. svm_qp.SVC takes several.")
+    factors = class_factors(class_weight, classes, totals)
+    if not (weighted := factors * totals).all():
+        label = classes.tolist()[weighted.argmin()]
+        raise ValueError(f"Only one class has any weight: every row of {label!r} weighs zero.")
+    return factors
+
+
+def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
     """One factor for each class. "balanced" gives every class the same total weight."""
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        totals = np.bincount(codes, weights, len(classes))
         return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
     if not isinstance(class_weight, Mapping):
         raise ValueError(f'class_weight must be a dict or "balanced", not {class_weight!r}.')

@@ -28,7 +28,8 @@ class Regression(Formulation):
         self.y = as_vector(y, "y", self._space.n)
         self.sample_weight = as_weights(sample_weight, self._space.n)
         counted = self.y[self.sample_weight > 0]
-        self._spread = max(float(counted.std()), 1e-9 * float(np.abs(counted).max())) or 1.0
+        size = float(np.abs(counted).max()) or 1.0
+        self._spread = max(float(counted.std()), 1e-9 * size) if np.ptp(counted) else size
 
     @property
     def caps(self) -> Array:

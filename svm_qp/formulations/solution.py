@@ -11,6 +11,7 @@ from svm_qp.backends.reduction import Reduction
 from svm_qp.base.arrays import TINY, Array, read_only
 from svm_qp.base.display import Displayed, Table, small
 from svm_qp.base.frozen import Frozen
+from svm_qp.base.lazy import row_wise
 from svm_qp.kernels import Features
 from svm_qp.qp import Checker, Finding, KKTReport
 from svm_qp.qp.report import GAP, MAX_FLOOR
@@ -60,7 +61,7 @@ class Solution(Frozen, Displayed):
 
     @property
     def status(self) -> str:
-        """ "optimal"; "stationary" if convexity fails or is unknown; "not_converged" in an error."""
+        """Either "optimal", "stationary" (not known to be convex) or "not_converged"."""
         return self._answer.status if self.kkt.ok else "not_converged"
 
     @property
@@ -132,6 +133,7 @@ class Solution(Frozen, Displayed):
         """The price of each constraint of `subject_to`: −∂objective/∂bound."""
         return self.formulation._prices(self._multipliers)
 
+    @row_wise
     def decision_function(self, X: Any) -> Array:
         """f(x) for each row."""
         points = self.formulation._view.vectors.points
@@ -139,10 +141,12 @@ class Solution(Frozen, Displayed):
         scores = rows.apply(*self._expansion) if self._w is None else rows.scores(self._w)
         return np.asarray(scores + self._y[0])
 
+    @row_wise
     def predict(self, X: Any) -> Array:
         """The user's own label for each row; f(x) for a regression; ±1 for one class."""
         return self.formulation._predict(self.decision_function(X))
 
+    @row_wise
     def distance(self, X: Any) -> Array:
         """|f(x)|/‖w‖: each row's distance to the boundary, in feature space."""
         f = np.abs(self.decision_function(X))

@@ -37,7 +37,7 @@ class Space:
         self.names, self.X = column_names(X), as_matrix(X)
         self.n, self.width = self.X.shape
         self.kernel, self.feature_map = as_kernel(kernel, self.X, weights), feature_map
-        self.declared: Any = self.kernel.embed(_mapped(self.X, feature_map))
+        self.declared: Any = self.kernel.embed(mapped(self.X, feature_map))
         self._map, self._centre = feature_map, centre
         if self.kernel.prefers_feature_map(self.X):
             self._map = self.kernel.feature_map
@@ -52,7 +52,7 @@ class Space:
         """The points, conditioned."""
         points = self.declared
         if self._map is not self.feature_map:
-            points = Linear().embed(_mapped(self.X, self._map))
+            points = Linear().embed(mapped(self.X, self._map))
         if not np.isfinite(points.lengths @ points.lengths):
             raise ValueError("kernel overflows on X: lower its degree or gamma, or scale X.")
         return points.centred() if self._centre and isinstance(points, Features) else points
@@ -96,7 +96,7 @@ class Space:
         X = as_matrix(X, name, copy=False)
         if X.shape[1] != self.width:
             raise ValueError(f"{name} has {X.shape[1]} columns, but needs {self.width}.")
-        return points.embed(_mapped(X, self.feature_map if points is self.declared else self._map))
+        return points.embed(mapped(X, self.feature_map if points is self.declared else self._map))
 
 
 def as_kernel(kernel: Any, X: Matrix, weights: Callable[[int], Array] | None) -> Kernel:
@@ -112,6 +112,16 @@ def as_kernel(kernel: Any, X: Matrix, weights: Callable[[int], Array] | None) ->
 
 def scale_gamma(X: Matrix, weights: Array | None) -> float:
     """1 / (columns × the variance of all X's entries), counting each row by its weight."""
+    return gamma_from(*moments(X, weights), X.shape[1])
+
+
+def gamma_from(mean: float, spread: float, width: int) -> float:
+    """gamma="scale" from the `moments`; 1 where X is constant."""
+    return 1 / spread if spread > (1e-15 * mean) ** 2 * width else 1.0
+
+
+def moments(X: Matrix, weights: Array | None) -> tuple[float, float]:
+    """The mean of all X's entries, and a row's mean sum of squares about it."""
     n, d = X.shape
     share = np.full(n, 1 / n) if weights is None else weights / weights.sum()
     mean = float(share @ (X @ np.ones(d))) / d
@@ -121,11 +131,11 @@ def scale_gamma(X: Matrix, weights: Array | None) -> float:
     else:
         parts = np.array_split(X, -(-X.size // 100_000))
         squares = np.concatenate([np.square(part - mean).sum(axis=1) for part in parts])
-    spread = float(share @ squares)
-    return 1 / spread if spread > (1e-15 * mean) ** 2 * d else 1.0
+    return mean, float(share @ squares)
 
 
-def _mapped(X: Matrix, feature_map: FeatureMap | None) -> Matrix:
+def mapped(X: Matrix, feature_map: FeatureMap | None) -> Matrix:
+    """φ(X), checked."""
     if feature_map is None:
         return X
     features = as_matrix(feature_map(read_only(X)), "feature_map(X)")

@@ -1,7 +1,7 @@
 """The proof that two classes cannot be separated."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -31,8 +31,9 @@ class Witness(Displayed):
         return np.flatnonzero(self.weights)
 
     def _tables(self) -> list[Table]:
-        labels, rows = self.formulation.y, self.rows
-        shown = [(row, labels[row], self.weights[row]) for row in rows[:12]]
+        rows = self.rows
+        labels = np.asarray(self.formulation.y[rows[:12]])
+        shown = list(zip(rows, labels, self.weights[rows], strict=False))
         notes = [f"… and {len(rows) - 12} more rows."] * (len(rows) > 12)
         notes += [] if self.point is None else [f"Both weighted means are ({cell(self.point)})."]
         return [
@@ -54,6 +55,11 @@ def explain_infeasible(formulation: "CSVC", ray: Array) -> InfeasibleError:
     positive = formulation.signs > 0
     weights = weights / np.where(positive, weights[positive].sum(), weights[~positive].sum())
     point = space.declared.combine(weights * positive) if space.linear else None
+    return not_separable(weights, point, formulation)
+
+
+def not_separable(weights: Array, point: Array | None, formulation: Any) -> NotSeparableError:
+    """The error that carries this witness."""
     witness = Witness(read_only(weights), point, formulation)
     return NotSeparableError(
         f"The classes are not separable, so there is no hard margin: rows {cell(witness.rows)} "

@@ -10,7 +10,7 @@ import itertools
 import numpy as np
 import scipy.sparse as sp
 
-from svm_qp.base.arrays import Array
+from svm_qp.base.arrays import Array, count
 from svm_qp.base.budget import Budget
 from svm_qp.native import loops
 from svm_qp.native.problem import Problem, relative_gap, violations
@@ -43,7 +43,7 @@ def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget:
         b += rho * miss
         violation = 2 * max(violation, rho * float(np.abs(miss).max()))
         if sweep % 16 == 0:
-            unit, free = problem.unit(beta, b), np.count_nonzero(problem.free(beta))
+            unit, free = problem.unit(beta, b), count(problem.free(beta))
         hold = max(violation / 2, HOLD * unit)
         budget.spend("coordinate", 1, violation / unit)
         plan.churn += kept * points.value_cost + 1e4

@@ -9,15 +9,16 @@ unknown for each free variable; eliminating δ leaves one for each feature. The 
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import scipy.linalg
 
-from svm_qp.base.arrays import EPS, Array, dense
+from svm_qp.base.arrays import EPS, TINY, Array, dense
 from svm_qp.base.threads import parallel_map, spans
 from svm_qp.kernels.precomputed import Stored
 from svm_qp.native import cholesky
-from svm_qp.native.problem import Problem
+from svm_qp.native.problem import Problem, State
 
 MAX_ORDER = 8_000  # of a matrix that is factored: 512 MB
 Step = tuple[Array, Array, Array]  # δ, db, du
@@ -124,7 +125,7 @@ class WorkingRows:
                 M += A.T @ (rho * A)
             M.flat[:: len(M) + 1] += np.maximum(1 / sigma, allowance * EPS * (diagonal + rho))
             if cholesky.factor(M):
-                return lambda rhs: cholesky.solve(M, rhs), rho
+                return partial(cholesky.solve, M), rho
         raise NoFactorError
 
     def _by_features(self, free: Array, sigma: float, stride: int) -> Solver:
@@ -154,7 +155,7 @@ class WorkingRows:
             else:
                 step = _least_squares(dense(points.data), A, sigma, r, e, h)
             dw, db = step[:d], step[d:]
-            # δ is σ times a difference that rounding can swamp. Only the polish, with r ≠ 0, uses it.
+            # δ is σ times a difference that rounding can swamp. Only the polish (r ≠ 0) uses it.
             delta = -sigma * (r + points.scores(dw) + db @ A) if pulled else r
             return delta, db, dw
 
@@ -198,6 +199,31 @@ class WorkingRows:
             for part in rest:
                 out += part
         return out  # only the lower triangle is read
+
+
+def onto_face(
+    problem: Problem, rows: WorkingRows, free: Array, sigma: float
+) -> Callable[[State, Array], State]:
+    """A function of a state and p, which moves the free variables to where they have no residual.
+
+    `rows` must hold every variable.
+    """
+    at, solve = np.flatnonzero(free), rows.face(free, sigma)[0]
+
+    def correct(state: State, p: Array) -> State:
+        beta, b, u = state.beta.copy(), state.b, state.u if rows.explicit else state.beta
+        for turn in range(4):
+            r = p[at] + b + rows.scores(u, at)
+            if turn and not rows.explicit and np.abs(r).max() < 1e-13:
+                break
+            delta, db, du = solve(r + TINY, problem.miss(beta), u - problem.lift(beta))
+            beta[at] += delta
+            b, u = b + db, u + du
+            if np.abs(delta).max() <= 1e-9 * np.abs(beta).max():
+                break
+        return State(beta, b, u)
+
+    return correct
 
 
 def _least_squares(X: Array, A: Array, sigma: float, r: Array, e: Array, h: Array) -> Array:

@@ -48,14 +48,7 @@ class ActiveGradient:
 
     def block(self, chosen: Array) -> tuple[Array, float]:
         """K on the chosen variables as float32, and the factor that it was divided by."""
-        block = self.rows.block(self._sites[chosen])
-        if block.dtype == np.float32:
-            return block, 1.0
-        # SMO sees only Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ and differences of rows, so a constant can go.
-        block -= block[0, 0]
-        scale = float(max(block.max(), -block.min())) or 1.0
-        block *= 1 / scale
-        return block.astype(np.float32), scale
+        return as_single(self.rows.block(self._sites[chosen]))
 
     def refresh(self, beta: Array) -> None:
         """Compute the gradient afresh in float64, shedding the rounding that updates have left."""
@@ -137,6 +130,17 @@ class KernelRows:
             tiles.gather(table, slots, columns, packed)
         self._owners, self._slots = place[self._owners[slots]], np.full(len(columns), -1)
         self._slots[self._owners] = np.arange(len(slots))
+
+
+def as_single(block: Array) -> tuple[Array, float]:
+    """A block of K as SMO's inner loop takes it: in float32, divided by the factor returned."""
+    if block.dtype == np.float32:
+        return block, 1.0
+    # SMO sees only Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ and differences of rows, so a constant can go.
+    block -= block[0, 0]
+    scale = float(max(block.max(), -block.min())) or 1.0
+    block *= 1 / scale
+    return block.astype(np.float32), scale
 
 
 def _renumber(sites: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svm_qp.base.arrays import TINY, Array
-from svm_qp.native.faces import WorkingRows
+from svm_qp.native.faces import WorkingRows, onto_face
 from svm_qp.native.problem import Problem, State
 
 TIE = 1e-9  # turns this close, relative to C, are one breakpoint
@@ -21,7 +21,7 @@ DRIFT = 1e-6  # in margins
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """From `C` on: the `free` variables start at `beta` and move by `slope`; `capped` is a bit set."""
+    """From `C` on, the `free` variables move from `beta` by `slope`. `capped` is a bit set."""
 
     C: float
     free: Array
@@ -39,7 +39,7 @@ class Segment:
 def follow(
     problem: Problem, C: float, end: float, solve: Callable[[float, Array | None], State]
 ) -> Iterator[Segment]:
-    """The segments from C to `end`. Each box of `problem`, which is at C = 1, has one end at zero."""
+    """The segments from C to `end`. `problem` is at C = 1, and each box has one end at zero."""
     caps = problem.lower + problem.upper
     side, width = np.sign(caps), np.abs(caps)
     rows = WorkingRows(problem, np.ones(len(caps), bool), 0)
@@ -50,16 +50,13 @@ def follow(
         if restarted:
             capped = np.abs(beta) >= C * width * (1 - 1e-13)
             free = ~capped & (beta != 0)
-        if (
-            not free.any()
-        ):  # b has an interval: hold it at one end, by a variable that will not move
+        if not free.any():  # b has an interval: hold it at one end, by a variable that stays put
             at = np.where(side * np.where(capped, -1, 1) > 0, np.abs(surplus), np.inf).argmin()
             b, surplus = b - side[at] * surplus[at], surplus - side * side[at] * surplus[at]
             free[at], capped[at] = True, False
 
         sigma = problem.largest_sigma(beta, 1.0, 1e-13)
-        face = rows.face(free, sigma)[0]
-        correct = _on_face(problem, rows, face, free)
+        correct = onto_face(problem, rows, free, sigma)
         state = correct(State(np.where(free, beta, C * caps * capped), b, u), problem.p)
         slope = correct(State(caps * capped, np.zeros(1), problem.lift(caps * capped)), 0 * caps)
         surplus = side * problem.residual(state, problem.scores(state.u))
@@ -88,7 +85,7 @@ def follow(
             )
             stuck, leap = 0, max(leap / 4, 1e-8)
         stuck += 1
-        restarted = lost or stuck > 50 + 2 * np.count_nonzero(np.abs(surplus) < 1e-9)
+        restarted = bool(lost or stuck > 50 + 2 * np.count_nonzero(np.abs(surplus) < 1e-9))
         if restarted:
             ahead, leap, stuck = min(C * (1 + leap), end), min(leap * 8, 0.05), 0
             old, state = state, solve(ahead, state.beta)
@@ -107,23 +104,3 @@ def follow(
         )
         C = end if step == end - C else C + step
         capped[at], free[at] = free[at] and bound == 1, not free[at]
-
-
-def _on_face(
-    problem: Problem, rows: WorkingRows, face: Callable, free: Array
-) -> Callable[[State, Array], State]:
-    """A function that moves a state, by its free variables, to where they have no residual."""
-    at = np.flatnonzero(free)
-
-    def correct(state: State, p: Array) -> State:
-        beta, b, u = state.beta.copy(), state.b, state.u if rows.explicit else state.beta
-        for _ in range(4):
-            r = p[at] + b + rows.scores(u, at)
-            delta, db, du = face(r + TINY, problem.miss(beta), u - problem.lift(beta))
-            beta[at] += delta
-            b, u = b + db, u + du
-            if np.abs(delta).max() <= 1e-9 * np.abs(beta).max():
-                break
-        return State(beta, b, u)
-
-    return correct

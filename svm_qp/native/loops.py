@@ -47,7 +47,7 @@ def smo(
             score = single(level - g[k] + can_rise[k]).view(bits)
             score = bits(score ^ ((score >> 31) & 0x7FFFFFFF))  # orders negative floats too
             best = max(best, bits((score & ~INDEX_BITS) | k))
-        i, step = best & INDEX_BITS, single(0)
+        i, step = int(best & INDEX_BITS), single(0)
         Ki, gi, Kii, best, worst = K[i], g[i] - can_rise[i], diagonal[i], bits(0), bits(0)
         flat = single(1e-7) * abs(Kii) + single(1e-20)
         for k in range(m):
@@ -58,7 +58,7 @@ def smo(
         if bits(worst).view(single) <= stop:
             quiet += 1
             continue
-        j, quiet, steps = best & INDEX_BITS, 0, steps + 1
+        j, quiet, steps = int(best & INDEX_BITS), 0, steps + 1
         curvature = max(Kii + diagonal[j] - single(2) * Ki[j], flat)
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
         move = min(unit * (g[j] - gi) / curvature, min(room_i, room_j))
@@ -82,7 +82,7 @@ def centre(
     r: Array,
     wrong: Array,
 ) -> float:
-    """Fill in the best intercepts b, the residuals, and their `violations`; return the worst pair's."""
+    """Fill in the best intercepts, the residuals and their `violations`; return the worst gap."""
     worst = 0.0
     for group in range(len(b)):
         least, most = np.inf, -np.inf
@@ -158,7 +158,7 @@ def advance(
 def add_outer_products(
     ends: Array, columns: Array, values: Array, A: Array, rows: Array, out: Array
 ) -> None:
-    """Add mᵢmᵢᵀ to the lower triangle of `out` for each of `rows`, where mᵢ = (CSR row i, A[:, i])."""
+    """Add Σ mᵢmᵢᵀ over `rows` to the lower triangle of `out`; mᵢ = (CSR row i, A[:, i])."""
     index, d = np.uintp, len(out) - len(A)
     for i in rows:
         start, end = index(ends[i]), index(ends[i + 1])

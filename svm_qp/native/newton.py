@@ -14,7 +14,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from svm_qp.base.arrays import Array
+from svm_qp.base.arrays import Array, count
 from svm_qp.base.budget import Budget
 from svm_qp.native import loops
 from svm_qp.native.faces import NoFactorError, WorkingRows
@@ -70,7 +70,7 @@ def newton(
         near = wrong >= (min(-violation, wrong.max()) if len(beta) > 500 else -np.inf)
         if not problem.explicit:
             near |= state.u != beta
-        rows = WorkingRows(problem, near, np.count_nonzero(problem.free(beta)))
+        rows = WorkingRows(problem, near, count(problem.free(beta)))
         rough = violation > 0.3 * unit and sigma * curvature < 1e3
         try:
             state, steps = _round(problem, rows, state, r, sigma, rough, budget)
@@ -120,7 +120,7 @@ def _round(
         else:
             face, errors = free, (e, h)
         solve, sampled = rows.face(face, sigma, rough=rough)
-        _, db, du = solve(np.zeros(np.count_nonzero(face)), *errors)
+        _, db, du = solve(np.zeros(count(face)), *errors)
         loose = (db == 0) & (e != 0)  # a sum with no free variable: the line search moves its b
         db[loose] = e[loose] / sigma
         df = rows.scores(du)

@@ -7,7 +7,7 @@ wrong sign, and repeat. It ends in a few steps from a good start, and gives up f
 
 import numpy as np
 
-from svm_qp.base.arrays import TINY, Array
+from svm_qp.base.arrays import TINY, Array, count
 from svm_qp.base.budget import Budget
 from svm_qp.native.faces import NoFactorError, WorkingRows
 from svm_qp.native.problem import Problem, State, violations
@@ -32,7 +32,7 @@ def polish(problem: Problem, state: State, budget: Budget, free: Array | None) -
             near |= state.u != state.beta
         if not near.any():
             return State(state.beta, state.b, problem.lift(state.beta))
-        rows = WorkingRows(problem, near, np.count_nonzero(free))
+        rows = WorkingRows(problem, near, count(free))
         on_face, local_r, settled = free[rows.rows].copy(), r[rows.rows].copy(), False
         state = State(state.beta.copy(), state.b.copy(), state.u.copy())
         while not settled:

@@ -156,9 +156,9 @@ class Problem:
                 beta[order] += np.sign(missing) * share
         return self.snapped(beta)
 
-    def snapped(self, beta: Array) -> Array:
-        """β with each entry that is a rounding error away from a bound put on it."""
-        near = np.minimum(2 * EPS * np.abs(beta).sum(), 1e-9 * (self.upper - self.lower))
+    def snapped(self, beta: Array, errors: float = 2) -> Array:
+        """β with each entry that is a few rounding errors away from a bound put on it."""
+        near = np.minimum(errors * EPS * np.abs(beta).sum(), 1e-9 * (self.upper - self.lower))
         beta = np.where(beta - self.lower <= near, self.lower, beta)
         return np.where(self.upper - beta <= near, self.upper, beta)
 

@@ -10,7 +10,7 @@ import itertools
 
 import numpy as np
 
-from svm_qp.base.arrays import TINY, Array
+from svm_qp.base.arrays import TINY, Array, count
 from svm_qp.base.budget import Budget
 from svm_qp.native import loops
 from svm_qp.native.gradient import ActiveGradient
@@ -41,8 +41,8 @@ def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget:
             if gap <= 0.9 * plan.tol or violation <= target:
                 return True
         free = (x > lower) & (x < upper)
-        violators = np.count_nonzero(wrong > 0)
-        face = (np.count_nonzero(free) + violators) // 2
+        violators = count(wrong > 0)
+        face = (count(free) + violators) // 2
         if budget.exhausted or plan.should_stop(violation / unit, face, len(at) + len(beta) // 4):
             return False
         if violation < FLOAT32_GAIN * fresh and violation > 10 * target:
@@ -51,12 +51,7 @@ def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget:
             continue
 
         keep = wrong >= -max(violation / 2, HOLD * unit)
-        if (
-            len(at) > WORKING_SET
-            and violation
-            and np.count_nonzero(keep) < 0.8 * len(at)
-            and beta.any()
-        ):
+        if len(at) > WORKING_SET and violation and count(keep) < 0.8 * len(at) and beta.any():
             active.shrink(keep)
             chosen, block = (np.cumsum(keep) - 1)[chosen[keep[chosen]]], np.empty(0)
             continue
@@ -87,9 +82,9 @@ def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget:
         else:
             active.update(chosen[changed], delta[changed])
         value += float(delta @ (before + active.gradient[chosen])) / 2
-        to_bounds = 1 - np.count_nonzero((moved > box[0]) & (moved < box[1])) / max(len(changed), 1)
+        to_bounds = 1 - count((moved > box[0]) & (moved < box[1])) / max(len(changed), 1)
         to_bounds = max(to_bounds, 0.0)
-        again = np.count_nonzero(free[chosen[changed]])
+        again = count(free[chosen[changed]])
         values = 0 if whole else again * (len(at) + len(chosen))
         plan.churn += steps * (0.6 * len(chosen) + 40) + 2e5 * again / len(changed)
         plan.churn += values * active.rows.value_time
@@ -108,11 +103,11 @@ def _select(
     room, priority = WORKING_SET - len(recent), wrong.copy()
     priority[recent] = -np.inf
     picked = []
-    if count := int(0.8 * at_random * room):
+    if drawn := int(0.8 * at_random * room):
         pool = np.flatnonzero(priority > -0.1 * wrong.max())
-        picked.append(random.choice(pool, min(len(pool), count), replace=False, shuffle=False))
+        picked.append(random.choice(pool, min(len(pool), drawn), replace=False, shuffle=False))
         priority[picked[0]] = -np.inf
-    share, rising = (room - count) // 2, (r < 0) == (wrong > 0)
+    share, rising = (room - drawn) // 2, (r < 0) == (wrong > 0)
     for side in np.flatnonzero(rising), np.flatnonzero(~rising):
         if len(side) > share:
             side = side[np.argpartition(-priority[side], share)[:share]]

@@ -20,6 +20,7 @@ from svm_qp.native.problem import Problem, State, relative_gap, violations
 ROUGH = 1e-3  # from this violation on, the polish can usually finish
 POLISH_STEPS = 3  # what it then needs
 NEWTON_STEPS = 60  # what the Newton solver needs from farther off
+MAX_SETBACKS = 25  # restarts that gain nothing
 
 
 @dataclass
@@ -82,7 +83,7 @@ def staged(
         r = problem.residual(state, scores)
         violation = 2 * float(violations(beta, r, lower, upper).max()) / problem.unit(beta, state.b)
         gap = relative_gap(beta, r, lower, upper, problem.value(beta, scores))
-        if budget.exhausted:
+        if budget.exhausted or setbacks > MAX_SETBACKS:
             break
         # At a huge C, a gap that the descent cannot close is the polish's job too.
         stuck = not (converged or plan.wants_polish) or violation <= plan.tol / 20
@@ -92,7 +93,7 @@ def staged(
             plan.may_polish, plan.tol = False, min(plan.tol, max(violation / 4, tol / 100))
             setbacks += converged
         elif stuck or setbacks > 4:
-            if not plan.may_hand_over and (not converged or setbacks > 20):
+            if not plan.may_hand_over and not converged:
                 break
             # Newton cannot factor a huge or an indefinite face. Then the descent carries on alone.
             if plan.may_hand_over and (yield from newton(problem, state, tol, budget)):

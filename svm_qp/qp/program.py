@@ -1,5 +1,6 @@
 """The quadratic program."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svm_qp.base.arrays import Array, as_matrix, as_positive, as_vector, dense
+from svm_qp.base.arrays import Array, as_matrix, as_positive, as_vector, dense, read_only
 from svm_qp.base.display import Displayed, Table
 from svm_qp.base.errors import UnsupportedError
 from svm_qp.base.frozen import Frozen
@@ -83,6 +84,13 @@ class QP(Frozen, Displayed):
         """½xᵀPx + qᵀx."""
         x = as_vector(x, "x", self.n)
         return float(x @ (self.P @ x / 2 + self.q))
+
+    def with_upper_bounds(self, ub: Array) -> "QP":
+        """The same QP with other upper bounds."""
+        other = copy.copy(self)
+        other.__dict__["ub"] = read_only(as_vector(ub, "ub", self.n, finite=False))
+        other.__dict__.pop("convex", None)
+        return other
 
     def matrices(self) -> Matrices:
         """P, q, G, h, A, b, lb and ub as dense arrays, refused past 36 million entries in one."""

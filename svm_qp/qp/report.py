@@ -1,6 +1,6 @@
 """What the checker found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,23 +67,28 @@ class KKTReport(Displayed):
     product: Array
 
     @classmethod
-    def covering(cls, reports: Mapping[str, "KKTReport"], rows: Sequence[Array]) -> "KKTReport":
-        """One report on several named problems, each over some `rows` of the data. It holds no point."""
-        findings = [
-            replace(
-                finding,
-                block=f"{finding.block} of {name}" if name else finding.block,
-                worst_rows=tuple(int(part[row]) for row in finding.worst_rows),
-            )
-            for (name, report), part in zip(reports.items(), rows, strict=True)
-            for finding in report.findings
-            if len(reports) == 1 or finding.residual or finding.floor or not finding.ok
-        ]
-        tol, objective = (
-            max(r.tol for r in reports.values()),
-            sum(r.objective for r in reports.values()),
+    def covering(cls, reports: Mapping[str, "KKTReport"]) -> "KKTReport":
+        """One report on several named problems: each one's worst findings. It holds no point."""
+        if len(reports) == 1:
+            return next(iter(reports.values()))
+        findings = tuple(
+            replace(finding, block=f"{finding.block} of {name}")
+            for name, report in reports.items()
+            for finding in (*report.conditions, *(f for f in report.findings if f.floor))
         )
-        return cls(tuple(findings), tol, objective, Point(np.empty(0)), np.empty(0))
+        tol = max(report.tol for report in reports.values())
+        objective = sum(report.objective for report in reports.values())
+        return cls(findings, tol, objective, Point(np.empty(0)), np.empty(0))
+
+    def renumbered(self, rows: Array) -> "KKTReport":
+        """This report on a part of the data, in the row numbers of the whole. It holds no point."""
+        findings = tuple(
+            replace(f, worst_rows=() if f.block == "w" else tuple(rows[[*f.worst_rows]].tolist()))
+            if f.worst_rows
+            else f
+            for f in self.findings
+        )
+        return KKTReport(findings, self.tol, self.objective, Point(np.empty(0)), np.empty(0))
 
     @property
     def ok(self) -> bool:
