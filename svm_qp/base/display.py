@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+MAX_UNBROKEN = 16  # characters: any number fits, and sentences still wrap
+
 
 def cell(value: Any) -> str:
     """A value as one line of printable text. Long vectors are cut short."""
@@ -48,9 +50,13 @@ class Table:
             text = escape(cell(value)).replace("$", "<span>$</span>")
             return text.replace("\\", "<span>\\</span>")
 
+        def entry(tag: str, value: Any) -> str:
+            # A browser short of room would break 1e-16 at its minus sign.
+            wrap = ";white-space:nowrap" if len(cell(value)) <= MAX_UNBROKEN else ""
+            return f'<{tag} style="text-align:left{wrap}">{safe(value)}</{tag}>'
+
         def line(tag: str, row: Sequence[Any]) -> str:
-            cells = (f'<{tag} style="text-align:left">{safe(value)}</{tag}>' for value in row)
-            return f"<tr>{''.join(cells)}</tr>"
+            return f"<tr>{''.join(entry(tag, value) for value in row)}</tr>"
 
         head = f"<thead>{line('th', self.header)}</thead>" if self.header else ""
         body = "".join(line("td", row) for row in self.rows)

@@ -31,7 +31,8 @@ def axes(ax: Axes | None) -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt  # here, as it picks a GUI and keeps global state
 
-        return plt.subplots(figsize=(7.2, 4.2), layout="constrained")[1]
+        # The plain constrained layout cuts off a legend that is beside equal axes.
+        return plt.subplots(figsize=(7.2, 4.2), layout="compressed")[1]
     if not isinstance(ax, Axes):
         raise ValueError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}.")
     return ax
@@ -47,10 +48,15 @@ def groups(formulation: Formulation) -> list[Group]:
     counted = formulation.sample_weight > 0
     if not isinstance(formulation, Classification):
         return [Group("rows", counted, BLUE, "o")]
-    negative, positive = map(brief, formulation.classes.tolist())
+    classes, negative, positive = formulation.classes.tolist(), "y = −1", "y = +1"
+    if classes != [-1, 1]:
+        negative, positive = (
+            f"{brief(classes[0])} ({negative})",
+            f"{brief(classes[1])} ({positive})",
+        )
     return [
-        Group(f"{negative} (y = −1)", counted & (formulation.signs < 0), BLUE, "o"),
-        Group(f"{positive} (y = +1)", counted & (formulation.signs > 0), ORANGE, "^"),
+        Group(negative, counted & (formulation.signs < 0), BLUE, "o"),
+        Group(positive, counted & (formulation.signs > 0), ORANGE, "^"),
     ]
 
 
@@ -62,24 +68,26 @@ def thin(ax: Axes, counted: Array, keep: Any = (), most: int = MAX_SHOWN) -> Arr
     rng, shown = np.random.default_rng(0), np.zeros(len(counted), bool)
     shown[rng.choice(rows, most, replace=False)] = True
     shown[rng.permutation(np.asarray(keep, np.intp))[: most // 10]] = True
-    ax.text(
-        0.99, 0.01, f"{shown.sum():,} of {len(rows):,} rows shown",
-        transform=ax.transAxes, ha="right", va="bottom", fontsize="small", zorder=9,
-        bbox={"facecolor": ax.get_facecolor(), "edgecolor": "none", "pad": 2},
+    ax.annotate(  # beside the axis label, where it hides no row
+        f"{shown.sum():,} of {len(rows):,} rows", (1, 0),
+        xycoords=(ax.transAxes, ax.xaxis.label), ha="right", va="bottom", fontsize="small",
     )  # fmt: skip
     return shown
 
 
-def dot_size(shown: Array) -> float:
-    """A marker's area, which shrinks as the plot fills."""
-    return float(np.clip(300 / np.sqrt(np.count_nonzero(shown)), 5, 36))
+def dot_size(ax: Axes, shown: Array) -> float:
+    """A marker's area, which shrinks as the plot fills and in a small panel."""
+    square_inches = ax.bbox.width * ax.bbox.height / ax.figure.dpi**2
+    largest = np.clip(2.5 * square_inches, 12, 36)
+    return float(np.clip(300 / np.sqrt(np.count_nonzero(shown)), 5, largest))
 
 
 def draw_rows(ax: Axes, formulation: Formulation, points: Array, shown: Array) -> None:
     """The shown rows at their `points`, by class."""
     for label, member, colour, marker in groups(formulation):
+        x, y = points[member & shown].T
         ax.scatter(
-            *points[member & shown].T, s=dot_size(shown),
+            x, y, s=dot_size(ax, shown),
             color=colour, marker=marker, linewidths=0, label=label, gid="rows", zorder=3,
         )  # fmt: skip
 
@@ -88,7 +96,8 @@ def outline(ax: Axes, points: Array, size: Any, marker: str, label: str, **style
     """Hollow markers around some rows."""
     if len(points):
         style = {"edgecolors": ink(), "linewidths": 1.0, "zorder": 4} | style
-        ax.scatter(*points.T, s=size, marker=marker, facecolors="none", label=label, **style)
+        x, y = points.T
+        ax.scatter(x, y, s=size, marker=marker, facecolors="none", label=label, **style)
 
 
 def brief(label: Any) -> str:

@@ -49,7 +49,7 @@ def kkt(
     )
     canvas.draw_rows(ax, problem, points, shown)
     canvas.outline(
-        ax, points[wrong & shown], 3.5 * canvas.dot_size(shown), "D",
+        ax, points[wrong & shown], 3.5 * canvas.dot_size(ax, shown), "D",
         f"violators ({wrong.sum():,})", edgecolors=canvas.RED,
     )  # fmt: skip
     left, right = np.min(points[shown, 0], initial=edge), np.max(points[shown, 0], initial=edge)

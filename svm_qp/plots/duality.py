@@ -67,4 +67,7 @@ def _lower(point: Solution, dual: KernelDual) -> float:
     """The dual objective, once α is in its box and the heavier class has shrunk to Σαᵢyᵢ = 0."""
     alpha, positive = np.clip(point.alpha, 0, dual.caps), (dual.signs > 0).astype(np.intp)
     totals = np.bincount(positive, alpha)
-    return -dual.qp.objective(alpha * (totals.min() / totals)[positive]) if totals.all() else 0.0
+    if not totals.all():
+        return 0.0
+    # α = 0 is feasible too, and beats an early point whose value would flatten the plot.
+    return max(-dual.qp.objective(alpha * (totals.min() / totals)[positive]), 0.0)

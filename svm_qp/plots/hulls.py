@@ -48,9 +48,10 @@ def witness(
         ax.fill(*_hull(points[member]).T, facecolor=to_rgba(colour, 0.15), edgecolor=colour)
         for row in used[member[used]]:
             ax.plot(*np.transpose([points[row], common]), color=colour, linewidth=1)
-    size = 3.5 * canvas.dot_size(shown) + 30
+    size = 3.5 * canvas.dot_size(ax, shown) + 30
     canvas.outline(ax, points[used], size, "o", f"rows with weight ({len(proof.rows):,})")
-    ax.scatter(*common, s=90, color=canvas.ink(), marker="*", lw=0, label="common point", zorder=6)
+    x, y = common
+    ax.scatter(x, y, s=90, color=canvas.ink(), marker="*", lw=0, label="common point", zorder=6)
     return canvas.finish(ax, title, names[0], names[1], legend)
 
 

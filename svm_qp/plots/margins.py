@@ -38,9 +38,9 @@ def boundary(solution: Solution, *, ax: Axes | None = None, legend: bool = True)
 
     free, bounded = solution.free_support, solution.bounded_support
     labels = f"free support ({len(free):,})", f"bounded support ({len(bounded):,})"
-    free, bounded, size = free[shown[free]], bounded[shown[bounded]], canvas.dot_size(shown)
+    free, bounded, size = free[shown[free]], bounded[shown[bounded]], canvas.dot_size(ax, shown)
     canvas.outline(ax, points[free], 3.5 * size + 30, "o", labels[0], linewidths=1.3, zorder=5)
-    short, style = shown & (solution.slack > 0), {"linewidths": 0.6, "alpha": 0.7}
+    short, style = shown & (solution.slack > 0), {"linewidths": min(0.6, size / 25), "alpha": 0.7}
     if feet is None and short.any():
         sizes = size * (1.6 + 4 * solution.slack[bounded] / solution.slack.max())
         canvas.outline(ax, points[bounded], sizes, "s", labels[1] + ",\nsized by slack", **style)
