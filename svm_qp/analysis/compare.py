@@ -81,7 +81,7 @@ class Comparison(Displayed):
         failed = [row for row in self.rows if row.error]
         verdict = "the optima DIFFER" if self.differ else "the optima agree"
         if failed:
-            solved = f"{verdict}, but " if len(failed) < len(self.rows) else ""
+            solved = f"{verdict}, but " if len(self.rows) - len(failed) > 1 else ""
             verdict = f"{solved}{len(failed)} of {len(self.rows)} solves failed"
         notes = list(dict.fromkeys(f"{row.status}: {row.error}" for row in failed))
         return [

@@ -4,6 +4,8 @@ A dual, min ½αᵀ(SKS)α + qᵀα over a box and one or two sums, becomes it b
 through its dual, whose α is the primal's z. Copies of a row merge into one variable.
 """
 
+import weakref
+
 import numpy as np
 
 from svm_qp.base.arrays import TINY, Array, dense
@@ -139,8 +141,11 @@ class Reduction(DualView):
             self._base = s * shared[rows]
             lower, upper = lower - self._base, upper - self._base
 
+        # A cycle through these closures would hold the solve's memory until the next collection.
+        weak = weakref.proxy(self)
+
         def product(beta: Array) -> Array:
-            return s * checker.product(self._scatter(beta))[kept]
+            return s * checker.product(weak._scatter(beta))[kept]
 
         self.problem = Problem(
             sited.points if rows is None else sited.points.take(rows),
@@ -151,7 +156,7 @@ class Reduction(DualView):
             total,
             None if sited.rows is None else rows,
             product,
-            lambda b: self.margin(self._multipliers(b)),
+            lambda b: weak.margin(weak._multipliers(b)),
         )
 
     def state(self, point: Point | None, active: tuple[Array, Array] | None = None) -> State:

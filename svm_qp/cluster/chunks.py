@@ -45,7 +45,7 @@ class Chunks:
         self.passes = 0
 
     def tasks(self, function: Callable[..., Any], *arguments: Any, rows: bool = True) -> list[Any]:
-        """`function(chunk, *arguments)` for each chunk, not yet run. Without `rows`, X is not read."""
+        """`function(chunk, *arguments)` for each chunk, not yet run. X is read if `rows`."""
         shared = dask.delayed((function, arguments), traverse=False)  # one copy for all the tasks
         X, y, weights = (a.to_delayed(False).ravel() for a in (self.X, self.y, self.weights))
         starts = np.cumsum([0, *self.X.chunks[0]]).tolist()
@@ -82,7 +82,7 @@ class Chunks:
         return gamma_from(mean, spread, self.width)
 
     def _beside(self, values: Any, name: str) -> Any:
-        vector = _sized(values) if is_dask(values) else np.array(values)
+        vector: Any = _sized(values) if is_dask(values) else np.array(values)
         vector = vector[:, 0] if vector.shape[1:] == (1,) else vector
         if vector.shape != (self.n,):
             raise ValueError(f"{name} has shape {vector.shape}, but X has {self.n:,} rows.")

@@ -3,8 +3,8 @@
 import copy
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -104,7 +104,7 @@ class ChunkedProblem(Displayed):
         options, before = {"backend": backend, "tol": tol, "polish": polish}, self.chunks.passes
         with closing(Budget(max_iter, time_limit, progress)) as budget:
             refinement = Refinement(self, options, budget)
-            outcome = refinement.run(warm_start and warm_start._outcome)
+            outcome = refinement.run(warm_start._outcome if warm_start else None)
         stats = outcome.solution.stats
         stats = replace(
             stats, iterations=budget.iterations, solve_time=budget.seconds - stats.check_time

@@ -142,7 +142,7 @@ class Refinement:
     def _solve(self, request: Request, summary: Summary, alpha: Array | None = None) -> Solution:
         """The summary's solution or, with `failure` set, the best point on the way to it."""
         budget, self.failure = self.budget, None
-        limits = {
+        limits: dict[str, Any] = {
             "time_limit": max(budget.time_limit - budget.seconds, 1e-3),
             "max_iter": None if np.isinf(budget.max_iter) else max(budget.allow(2**62), 1),
         }

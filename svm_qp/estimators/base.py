@@ -13,11 +13,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svm_qp.base.arrays import Array, Matrix, as_matrix, as_number, as_weights, take_rows
-from svm_qp.base.errors import NotConvergedError
+from svm_qp.base.errors import NotConvergedError, NotSeparableError
 from svm_qp.base.lazy import refuse_to_gather
-from svm_qp.estimators.workers import spread
 from svm_qp.estimators.expansion import Expansion
 from svm_qp.estimators.scaling import Scaling
+from svm_qp.estimators.workers import spread
 from svm_qp.formulations import Formulation, Solution
 from svm_qp.formulations.space import as_kernel, scale_gamma
 from svm_qp.kernels import Kernel, Linear, Precomputed
@@ -152,7 +152,13 @@ class BaseSVM(BaseEstimator):
         problem, start = self._formulation(data, rows), None
         if coefficients is not None:
             start = problem._alpha(self._unscaled(problem, coefficients))
-        return self._summary(self._solve(problem, start), rows)
+        try:
+            return self._summary(self._solve(problem, start), rows)
+        except NotSeparableError as error:
+            if len(rows) < len(data.weights):
+                labels = " and ".join(map(repr, error.witness.formulation.classes.tolist()))
+                error.args = (f"For the classes {labels}, counting only their rows: {error}",)
+            raise
 
     def _warned(self) -> Self:
         if self.fit_status_:

@@ -46,7 +46,7 @@ def fit_chunked(model: "SVC", X: Any, y: Any, sample_weight: Any) -> None:
         model._pair_name(*pair): Fit(at, own, s.b, s.w, s.kkt, s.stats.iterations)
         for pair, at, own, s in zip(pairs, rows, coefficients, solutions, strict=True)
     }
-    vars(model).pop("feature_names_in_", None)
+    model.__dict__.pop("feature_names_in_", None)
     model.n_features_in_, model.scaling_, model._sparse_type = chunks.width, None, None
     data = Data(whole.take(first).X, labels[first], whole.weights[first], kernel)
     model._adopt(data, fits, numbers=np.maximum(keys, -1))

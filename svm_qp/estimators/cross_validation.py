@@ -11,10 +11,10 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_is_fitted
 
 from svm_qp.base.arrays import Array, as_count, as_positive
-from svm_qp.estimators.workers import spread
 from svm_qp.estimators.base import Data, Fit
 from svm_qp.estimators.classifiers import SVC
 from svm_qp.estimators.scaling import Scaling
+from svm_qp.estimators.workers import spread
 from svm_qp.formulations.space import scale_gamma
 
 

@@ -11,7 +11,7 @@ from svm_qp.base.threads import one_thread, parallel_map, thread_count
 def spread(
     function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], n_jobs: int | None = None
 ) -> list[Any]:
-    """`[function(*job) for job in jobs]`. A `joblib.parallel_config`, such as Dask's, is followed."""
+    """`[function(*job) for job in jobs]`. It follows any `joblib.parallel_config`."""
     if len(jobs) > 1 and effective_n_jobs(n_jobs) > 1:
         calls = (delayed(_alone)(function, *job) for job in jobs)
         return list(Parallel(n_jobs, prefer="threads")(calls))

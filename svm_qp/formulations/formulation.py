@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -224,6 +225,15 @@ class Formulation(Frozen, Displayed, ABC):
     _repr_html_ = None  # type: ignore[assignment]  # HTML would win over Markdown, and lose the LaTeX
 
 
-def one_margin(_: Array) -> float:
-    """The margin unit of a problem whose margins are at ±1."""
-    return 1.0
+@dataclass(frozen=True)
+class FixedMargin:
+    """A `margin_unit` that does not depend on the multipliers."""
+
+    size: float
+
+    def __call__(self, _: Array) -> float:
+        """The size."""
+        return self.size
+
+
+one_margin = FixedMargin(1.0)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from svm_qp.base.arrays import Array, as_positive, as_vector, as_weights
-from svm_qp.formulations.formulation import Formulation
+from svm_qp.formulations.formulation import FixedMargin, Formulation
 from svm_qp.formulations.space import FeatureMap, Space
 
 ABOVE, BELOW = "yᵢ − f(xᵢ) ≤ ε + ξᵢ", "f(xᵢ) − yᵢ ≤ ε + ξ*ᵢ"
@@ -36,8 +36,9 @@ class Regression(Formulation):
         """Cᵢ = C · weightᵢ."""
         return self.C * self.sample_weight
 
-    def _unit(self, _: Array) -> float:
-        return self._spread
+    @property
+    def _unit(self) -> FixedMargin:
+        return FixedMargin(self._spread)
 
     def _predict(self, f: Array) -> Array:
         return f

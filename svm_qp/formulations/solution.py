@@ -237,4 +237,11 @@ class Solution(Frozen, Displayed):
             ("backend", self.stats),
         ]
         verdict = self.kkt.verdict if self.kkt.ok else "NOT verified."
-        return [Table(f"{self.formulation.title}: {verdict}", rows)]
+        caveat = "A KKT point only: the kernel is not known to be positive semidefinite."
+        # The test of convexity can take seconds, which a repr must not.
+        convex = (
+            self._answer.qp.convex
+            if len(self.alpha) <= 1000
+            else self.formulation._view.vectors.points.is_psd
+        )
+        return [Table(f"{self.formulation.title}: {verdict}", rows, notes=[caveat] * (not convex))]

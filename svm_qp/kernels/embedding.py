@@ -97,8 +97,8 @@ class Embedding(ABC):
         if not len(other) or not len(self):
             return out
         coefficients = coefficients.astype(self.dtype, copy=False)
-        few_rows = len(self) * len(other) * self.dtype.itemsize <= TILE_BYTES
-        panels = [(slice(None), other)] if few_rows else other._panels
+        small = len(other) <= PANEL or len(self) * len(other) * self.dtype.itemsize <= TILE_BYTES
+        panels = [(slice(None), other)] if small else other._panels
 
         def strip(rows: slice) -> None:
             for columns, panel in panels:
@@ -142,8 +142,6 @@ class Embedding(ABC):
 
     @cached_property
     def _panels(self) -> list[tuple[slice, Self]]:
-        if len(self) <= PANEL:
-            return [(slice(None), self)]
         return [(columns, self.take(columns)) for columns in spans(len(self), PANEL)]
 
     def _height(self, width: int) -> int:
