@@ -47,6 +47,7 @@ def primal(X, y, spec):
 
 
 def formulation(pose, tol, backend, X, y, spec):
+    X = dense(X) if X.shape[1] < 50 else X
     return lambda: pose(X, y, spec).solve(backend, tol=tol), lambda s: reported(s.kkt)
 
 
@@ -71,7 +72,12 @@ def estimator(library, X, y, spec):
     X, model, weight = as_suits(library, X), model_for(library, X, spec), weights(y, spec)
 
     def judge(fitted):
-        return reported(fitted.kkt_ if library == "ours" else sq.audit(fitted, X, y, weight).kkt)
+        if library == "ours":
+            return reported(fitted.kkt_)
+        try:
+            return reported(sq.audit(fitted, X, y, weight).kkt)
+        except ValueError:  # its attributes do not follow scikit-learn's layout
+            return None, None
 
     return lambda: model.fit(X, y, sample_weight=weight), judge
 

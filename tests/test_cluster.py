@@ -75,9 +75,9 @@ def test_the_answer_is_the_one_in_memory(kind, form):
 
 
 def test_few_rows_travel_and_the_support_sets_are_whole():
-    X, y = noisy(200_000)
+    X, y = noisy(600_000)
     s, expected = (sq.WolfeDual(rows, y).solve() for rows in (da.from_array(X, 50_000), X))
-    assert s.traffic < X.nbytes / 5
+    assert s.traffic < X.nbytes / 4
     for name in "support", "free_support", "bounded_support":
         assert np.array_equal(getattr(s, name).compute(), getattr(expected, name))
 

@@ -31,7 +31,9 @@ def support_rows(model: Any, data: Data, counts: Array, coefficients: Array) -> 
         if len(hint) and not 0 <= hint.min() <= hint.max() < len(numbering):
             continue
         rows = numbering[hint]
-        usable = (classes[rows] == own).all() and data.weights[rows].all()
+        # scikit-learn-intelex lists two classes in another order, which the signs still tell.
+        signed = len(counts) == 2 and (classes[rows] == (coefficients[0] > 0)).all()
+        usable = (signed or (classes[rows] == own).all()) and data.weights[rows].all()
         if usable and (precomputed or not len(rows) or not _differ(X[rows], vectors).any()):
             return rows
     if precomputed:

@@ -1,7 +1,6 @@
 """The exact solution of a classifier for every C in a range."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from svm_qp.base.errors import (
     NotSeparableError,
     UnsupportedError,
 )
-from svm_qp.base.frozen import Frozen
+from svm_qp.base.frozen import Frozen, cached
 from svm_qp.base.threads import serial_blas
 from svm_qp.formulations import HardMarginPrimal, KernelDual, SoftMarginPrimal, Solution
 from svm_qp.formulations.classification import CSVC
@@ -91,7 +90,7 @@ class Path(Frozen, Displayed):
         )
         return problem.solve(NearbyStart(), warm_start=self.alpha(C))
 
-    @cached_property
+    @cached
     def hard_margin_C(self) -> float | None:
         """The C from which the soft margin is the hard one, in range or not.
 

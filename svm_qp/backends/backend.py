@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 from svm_qp.backends.reduction import Reduction, why_irreducible
 from svm_qp.base.budget import Budget
+from svm_qp.base.frozen import cached
 from svm_qp.qp import QP, Checker, Point
 
 
@@ -24,7 +24,7 @@ class Run:
         """The tolerance that the answer must meet."""
         return self.checker.tol
 
-    @cached_property
+    @cached
     def reduction(self) -> Reduction | None:
         """The QP as a native problem, if it has that structure."""
         return None if why_irreducible(self.checker.qp) else Reduction(self.checker)

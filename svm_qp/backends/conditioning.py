@@ -5,13 +5,13 @@ size is unknown beforehand: each attempt guesses it, and the next learns from th
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from svm_qp.backends.backend import Candidate, Run
 from svm_qp.base.arrays import Array, Matrix
+from svm_qp.base.frozen import cached
 from svm_qp.qp import QP, Gram, Point
 from svm_qp.qp.program import MAX_ENTRIES
 from svm_qp.qp.scaling import equilibrate
@@ -40,13 +40,13 @@ class Scaled:
         self.G, self.h = self._scale(qp.G.explicit(), G_rows), G_rows * (qp.h - qp.G @ base)
         self.A, self.b = self._scale(qp.A.explicit(), A_rows), A_rows * (qp.b - qp.A @ base)
 
-    @cached_property
+    @cached
     def P(self) -> Matrix:
         """The Hessian."""
         P = self._qp.P.explicit()
         return self._scale(P if self.n == self._qp.n else P[self.moving], self._cost * self._D)
 
-    @cached_property
+    @cached
     def factor(self) -> Matrix | None:
         """F with P = FFᵀ, where that is the smaller."""
         if not is_factored(self._qp):

@@ -10,11 +10,12 @@ import scipy.sparse as sp
 
 from svm_qp.backends.backend import Candidate, Run
 from svm_qp.backends.conditioning import Scaled, attempts, too_large
-from svm_qp.base.arrays import Array, Matrix, dense
+from svm_qp.base.arrays import TINY, Array, Matrix, dense
 from svm_qp.base.budget import Budget
 from svm_qp.qp import QP, Point
 
 SMALL = 300  # up to this many variables, even a sparse system is factored as a dense one
+DENSE = 2_000  # and up to this many, once a diagonal block is eliminated
 
 
 @dataclass(frozen=True)
@@ -51,16 +52,18 @@ def _call(m: Scaled, accuracy: float, budget: Budget) -> Candidate:
     A, b = dense(m.A)[kept], m.b[kept]
     data = convert(m.P), matrix(m.q), convert(G), matrix(h)
     equalities = {"A": matrix(A), "b": matrix(b)}
-    if sp.issparse(m.P) and m.n > SMALL:
+    coupled = _coupled(m.P, G) if sp.issparse(m.P) and m.n > SMALL else m.n
+    own_factor = coupled <= DENSE or not sp.issparse(m.P)
+    if not own_factor:
         sparse_factor = misc.kkt_chol2(data[2], {"l": len(h), "q": [], "s": []}, equalities["A"])
 
     def kktsolver(W: Any) -> Any:
         if budget.seconds > budget.time_limit:
             raise ArithmeticError  # on which cvxopt returns its current iterate
         budget.spend("cvxopt", 0)
-        if sp.issparse(m.P) and m.n > SMALL:
-            return sparse_factor(W, data[0])
-        return _dense_kkt(dense(m.P), G, A, np.asarray(W["di"]).ravel())
+        if own_factor:
+            return _kkt(m.P, G, A, np.asarray(W["di"]).ravel(), coupled)
+        return sparse_factor(W, data[0])
 
     options = dict.fromkeys(("abstol", "reltol", "feastol"), accuracy)
     options |= {"show_progress": False, "maxiters": budget.allow(100), "refinement": 1}
@@ -87,10 +90,22 @@ def _independent_rows(A: Matrix) -> Array:
     return np.sort(order[: np.count_nonzero(pivots > 1e-12 * pivots[0])])
 
 
-def _dense_kkt(P: Array, G: Matrix, A: Array, inverse_d: Array) -> Callable[..., None]:
-    """cvxopt's Newton system through SciPy's LAPACK, which is several times faster than its own."""
-    WG = sp.diags_array(inverse_d) @ G
-    added = (WG.T @ WG).tocoo()
+def _coupled(P: Matrix, G: Matrix) -> int:
+    """How many variables come before those, like slacks, that never meet each other."""
+    pattern = sp.triu(abs(P) + abs(G).T @ abs(G), 1)
+    return int(pattern.row.max(initial=0)) + 1
+
+
+def _inverse(P: Matrix, added: Matrix, coupled: int) -> Callable[[Array], Array]:
+    """(P + added)⁻¹, whose block past the first `coupled` variables is diagonal."""
+    k = coupled
+    if sp.issparse(P):
+        whole = sp.csr_array(P + added)
+        border, diagonal = whole[k:, :k], whole.diagonal()[k:] + TINY
+        P = dense(whole[:k, :k] - border.T @ sp.diags_array(1 / diagonal) @ border)
+        added = sp.coo_array((k, k))
+    else:
+        border, diagonal, added = np.empty((0, k)), np.empty(0), added.tocoo()
     for ridge in 0, 1e-14, 1e-11, 1e-8:  # P may be semidefinite only to its rounding
         H = np.array(P.T, order="F")
         H[added.row, added.col] += added.data
@@ -102,8 +117,17 @@ def _dense_kkt(P: Array, G: Matrix, A: Array, inverse_d: Array) -> Callable[...,
         raise ArithmeticError("the Newton system is singular")
 
     def inverse(rhs: Array) -> Array:
-        return np.asarray(scipy.linalg.blas.dtrsv(U, scipy.linalg.blas.dtrsv(U, rhs, trans=1)))
+        head = scipy.linalg.blas.dtrsv(U, rhs[:k] - (rhs[k:] / diagonal) @ border, trans=1)
+        head = scipy.linalg.blas.dtrsv(U, head)
+        return np.concatenate([head, (rhs[k:] - border @ head) / diagonal])
 
+    return inverse
+
+
+def _kkt(P: Matrix, G: Matrix, A: Array, inverse_d: Array, coupled: int) -> Callable[..., None]:
+    """cvxopt's Newton system through SciPy, whose LAPACK and sparse products are far faster."""
+    WG = sp.diags_array(inverse_d) @ G
+    inverse = _inverse(P, WG.T @ WG, coupled)
     Z = np.array([inverse(row) for row in A]).reshape(A.shape)
 
     def solve(*vectors: Any) -> None:

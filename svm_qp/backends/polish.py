@@ -18,6 +18,7 @@ from svm_qp.native.problem import Problem, State
 from svm_qp.qp import QP, Point
 
 SOLVED = 1e-6  # the residual and gap within which a backend has done the solving
+FEW_ROWS = 200
 FARTHEST = 0.25  # relative to the size of the point
 
 
@@ -25,9 +26,10 @@ def is_cheap(candidate: Candidate, run: Run) -> bool:
     """Whether to polish a point even if it would pass as it is."""
     if not candidate.on_bounds or not run.reduction or not candidate.point:
         return True
+    if run.tol > SOLVED:  # a loose tolerance asks for speed
+        return len(run.reduction.q) <= FEW_ROWS
     low, high = run.reduction.active(candidate.point, True)
-    time = step_time(run.reduction.problem, count(~low & ~high), len(low))
-    return time < (4e5 if run.tol > 1e-6 else 2e6)
+    return step_time(run.reduction.problem, count(~low & ~high), len(low)) < 2e6
 
 
 def polished(point: Point, on_bounds: bool, run: Run) -> Point | None:

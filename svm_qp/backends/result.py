@@ -1,13 +1,12 @@
 """A QP's solution, and how it was reached."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from svm_qp.base.arrays import Array
 from svm_qp.base.display import Displayed, Table, small
-from svm_qp.base.frozen import Frozen
+from svm_qp.base.frozen import Frozen, cached
 from svm_qp.qp import QP, Checker, KKTReport, Point
 from svm_qp.qp.blocks import laid_out
 
@@ -66,7 +65,7 @@ class QPSolution(Frozen, Displayed):
             return "not_converged"
         return "optimal" if self.qp.convex else "stationary"
 
-    @cached_property
+    @cached
     def kkt_before_polish(self) -> KKTReport:
         """The report on the backend's own point."""
         return Checker(self.qp, self.kkt.tol)(self._own) if self.stats.polished else self.kkt

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from svm_qp.base.lazy import refuse_to_gather
+from svm_qp.base.threads import parallel_map, spans
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a C-ordered array or a CSR array
@@ -16,6 +17,10 @@ Matrix: TypeAlias = Any  # a C-ordered array or a CSR array
 EPS = float(np.finfo(float).eps)
 TINY = 1e-300  # keeps 0 / 0 at zero
 LARGEST = 1e150  # squares of larger values overflow
+
+# glibc returns freed arrays to the system, and faults them in again, until it has seen a large one
+# freed. That can cost a third of a linear solve, so show it one. No page of this is ever touched.
+np.empty(30_000_000, np.uint8)
 
 
 def as_matrix(values: Any, name: str = "X", *, copy: bool = True) -> Matrix:
@@ -176,6 +181,10 @@ def _as_floats(values: Any, name: str, copy: bool) -> Array:
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
     if np.ma.is_masked(values):
         array = values.astype(float).filled(np.nan)
+    if copy and array.size > 4_000_000 and array.dtype.kind == "f":  # page faults share out well
+        out = np.empty(array.shape)
+        parallel_map(lambda rows: np.copyto(out[rows], array[rows]), spans(len(out), len(out) // 8))
+        return out
     try:
         return np.array(array, dtype=float, order="C", copy=copy or None)
     except (TypeError, ValueError):

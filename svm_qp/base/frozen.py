@@ -1,10 +1,29 @@
-"""Immutable objects with ordinary constructors."""
+"""Immutable objects with ordinary constructors, and attributes that are computed once."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from svm_qp.base.arrays import read_only
+
+__all__ = ["Frozen", "cached"]
+
+
+if TYPE_CHECKING:
+    from functools import cached_property as cached
+else:
+
+    class cached:
+        """`functools.cached_property`, less the lock that all instances share in Python 3.11."""
+
+        def __init__(self, method: Callable[[Any], Any]) -> None:
+            self.method, self.__doc__ = method, method.__doc__
+
+        def __get__(self, instance: Any, owner: Any = None) -> Any:
+            if instance is None:
+                return self
+            return instance.__dict__.setdefault(self.method.__name__, self.method(instance))
 
 
 class Frozen:

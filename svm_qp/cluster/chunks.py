@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -12,6 +11,7 @@ import dask.array as da
 import numpy as np
 
 from svm_qp.base.arrays import Array, Matrix, as_labels, as_matrix, as_weights
+from svm_qp.base.frozen import cached
 from svm_qp.base.lazy import is_dask
 from svm_qp.formulations.space import gamma_from, moments
 
@@ -65,7 +65,7 @@ class Chunks:
         parts = zip(self.tasks(function, *arguments), filter(None, self.X.chunks[0]), strict=True)
         return da.concatenate([da.from_delayed(task, (size,), float) for task, size in parts])
 
-    @cached_property
+    @cached
     def census(self) -> tuple[Array, Array, Array]:
         """The classes and, for each, its number of rows with any weight and its total weight."""
         labels, counts, totals = map(

@@ -1,6 +1,6 @@
 """Solving on summaries of the data, until one is as good as the whole.
 
-1. Solve on a small sample. Then on samples some ten times larger, each summarised about the last
+1. Solve on a small sample. Then on samples several times larger, each summarised about the last
    model: the rows near its margin travel, and the others are summed.
 2. On all the rows, repeat: solve the summary, then split every group by the new model's margin
    and fetch the rows now near it.
@@ -19,17 +19,18 @@ from svm_qp.base.arrays import Array, Matrix
 from svm_qp.base.budget import Budget
 from svm_qp.base.errors import NotConvergedError, NotSeparableError, UnsupportedError
 from svm_qp.cluster.summary import Cut, Request, Summary, joined, look_up, summarise
-from svm_qp.formulations import Solution
+from svm_qp.formulations import Formulation, Solution
 from svm_qp.formulations.witness import not_separable
 from svm_qp.kernels.rows import middle, shifted
-from svm_qp.qp import Finding, KKTReport
+from svm_qp.qp import Finding, KKTReport, Point
 from svm_qp.qp.report import SLACKNESS
 from svm_qp.qp.units import resolution
 
 if TYPE_CHECKING:
     from svm_qp.cluster.problem import ChunkedProblem
 
-GROWTH = 16  # from one sample to the next, at most
+QUOTA = 8  # rows fetched in one pass, over √(rows · features)
+GROWTH = 8  # from one sample to the next, at most
 MAX_FETCHED = 250_000_000  # entries of X on the client: 2 GB
 MAX_PASSES = 60
 
@@ -56,6 +57,14 @@ class Plane:
         return np.asarray(X @ self.w + self.b)
 
 
+def _start(local: Formulation, last: Solution, alpha: Array) -> Point | None:
+    """The last model with these multipliers, as a point of the new summary's QP."""
+    if last.w is None and last._w is not None:  # each summary maps a polynomial kernel afresh
+        return None
+    b = last.b + local._space.offset(last.w)
+    return local._view.write(alpha, np.array([b]), last.w) if alpha.any() else None
+
+
 class Refinement:
     """One solve. `traffic` counts the bytes that the workers sent."""
 
@@ -64,7 +73,7 @@ class Refinement:
         self.failure: NotConvergedError | None = None
         # A model from m rows misplaces the margin by about √(d/m), which holds √(md) of them.
         n, d = problem.counts.sum(), problem.width
-        self.quota = int(min(4 * np.sqrt(n * d), MAX_FETCHED / 10 / d)) + 500
+        self.quota = int(min(QUOTA * np.sqrt(n * d), MAX_FETCHED / 10 / d)) + 500
 
     def run(self, start: Outcome | None) -> Outcome:
         """The last solution, whose report passes unless a limit was reached."""
@@ -82,7 +91,8 @@ class Refinement:
                 continue
             request = self._about(solution, replace(request, rates=rates, cuts=()))
             summary = self._gather(request)
-            solution = self._solve(request, summary)
+            inside = (summary.sides < 0) * problem.C if problem.grouped else 0.0
+            solution = self._solve(request, summary, (solution, inside * summary.weights))
         if start and not later:
             solution = self._solve(request, summary)
 
@@ -98,7 +108,7 @@ class Refinement:
             if (outcome.kkt.ok and settled) or self.budget.exhausted or self.failure:
                 break
             request, summary, last_b = replace(finer_request, held=held.keys[:0]), finer, solution.b
-            solution = self._solve(request, summary, density * finer.weights)
+            solution = self._solve(request, summary, (solution, density * finer.weights))
         return outcome
 
     def _rates(self) -> Iterator[Array]:
@@ -139,14 +149,17 @@ class Refinement:
         self.budget.spend("pass", 0)
         return joined([*held, *parts]).merged()
 
-    def _solve(self, request: Request, summary: Summary, alpha: Array | None = None) -> Solution:
+    def _solve(
+        self, request: Request, summary: Summary, near: tuple[Solution, Array] | None = None
+    ) -> Solution:
         """The summary's solution or, with `failure` set, the best point on the way to it."""
         budget, self.failure = self.budget, None
         limits: dict[str, Any] = {
             "time_limit": max(budget.time_limit - budget.seconds, 1e-3),
             "max_iter": None if np.isinf(budget.max_iter) else max(budget.allow(2**62), 1),
         }
-        local, start = self.problem.on(summary), None if self.problem.linear else alpha
+        local = self.problem.on(summary)
+        start = near and _start(local, *near)
         try:
             solution = local.solve(**self.options, **limits, warm_start=start, progress=False)
         except NotConvergedError as error:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from svm_qp.base.arrays import Array, Matrix, take_rows
@@ -125,8 +126,8 @@ def summarise(chunk: Chunk, request: Request) -> Summary:
     if not request.grouped:
         return singles
     weights[fetched] = 0
-    codes = np.unique(keys)
-    member, first = np.searchsorted(codes, keys), np.empty(len(codes), np.intp)
+    member, codes = pd.factorize(keys)
+    first = np.empty(len(codes), np.intp)
     first[member] = np.arange(len(keys))
     groups = Summary(X, signs, weights, keys, parents, sides).averaged(first, member)
     return joined([singles, groups.take(np.flatnonzero(groups.weights))])

@@ -14,13 +14,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svm_qp.base.arrays import Array, Matrix, as_matrix, as_number, as_weights, take_rows
 from svm_qp.base.errors import NotConvergedError, NotSeparableError
+from svm_qp.base.frozen import cached
 from svm_qp.base.lazy import refuse_to_gather
 from svm_qp.estimators.expansion import Expansion
 from svm_qp.estimators.scaling import Scaling
 from svm_qp.estimators.workers import spread
 from svm_qp.formulations import Formulation, Solution
 from svm_qp.formulations.space import as_kernel, scale_gamma
-from svm_qp.kernels import Kernel, Linear, Precomputed
+from svm_qp.kernels import Function, Kernel, Linear, Precomputed
+from svm_qp.kernels.rows import best_storage
 from svm_qp.qp import KKTReport
 
 
@@ -37,8 +39,13 @@ class Data:
         """X on some rows, given in ascending order."""
         if len(rows) == self.X.shape[0]:
             return self.X
-        X = take_rows(self.X, rows)
+        X = take_rows(self._stored, rows)
         return X[:, rows] if isinstance(self.kernel, Precomputed) else X
+
+    @cached
+    def _stored(self) -> Matrix:
+        """X, made dense once if every part would be. A user's function gets it as it came."""
+        return self.X if isinstance(self.kernel, Function) else best_storage(self.X, sparsify=False)
 
 
 @dataclass(frozen=True, eq=False)

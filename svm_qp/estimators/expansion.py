@@ -1,12 +1,12 @@
 """Decision values from support vectors in LIBSVM's layout, finding each kernel value once."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from svm_qp.base.arrays import Array, Matrix
+from svm_qp.base.frozen import cached
 from svm_qp.kernels import Kernel, Linear, Precomputed
 from svm_qp.kernels.precomputed import Stored
 
@@ -37,7 +37,7 @@ class Expansion:
             product = self.by_pair @ vectors
             self.weights = product.toarray() if sp.issparse(product) else product
 
-    @cached_property
+    @cached
     def by_pair(self) -> Matrix:
         """The coefficients as a sparse matrix, one row for each pair."""
         if len(self.coefficients) == 1:
@@ -69,13 +69,13 @@ class Expansion:
         i, j = np.triu_indices(len(sums), 1)
         return np.asarray((sums[i, j - 1] + sums[j, i]).T + self.intercepts)
 
-    @cached_property
+    @cached
     def _points(self) -> Any:
         if isinstance(self.kernel, Precomputed):
             return Stored(np.empty((0, 0)), self.support.astype(np.intp))
         return self.kernel.embed(self.vectors)
 
-    @cached_property
+    @cached
     def _classes(self) -> list[tuple[Any, Array]]:
         ends = np.cumsum([0, *self.counts])
         parts = map(slice, ends, ends[1:])

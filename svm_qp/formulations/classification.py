@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from svm_qp.backends.reduction import DualView
 from svm_qp.base.arrays import Array, as_labels, as_number, as_weights
 from svm_qp.base.errors import InfeasibleError, UnboundedError
+from svm_qp.base.frozen import cached
 from svm_qp.base.lazy import is_dask
 from svm_qp.formulations.constraints import Constraint, Constraints
 from svm_qp.formulations.formulation import Formulation
@@ -56,7 +56,7 @@ class Classification(Formulation):
         positive = np.count_nonzero(self.signs > 0)
         counts = len(self.signs) - positive, positive
         labels = zip(("class −1", "class +1"), self.classes.tolist(), counts, strict=True)
-        return {name: f"{label} ({count:,} rows)" for name, label, count in labels}
+        return {name: f"{count:,} rows labelled {label}" for name, label, count in labels}
 
 
 class CSVC(Classification):
@@ -101,7 +101,7 @@ class CSVC(Classification):
 
         return Path(self, C_min, C_max)
 
-    @cached_property
+    @cached
     def qp(self) -> QP:
         """The QP, in the user's units. No matrix is built until `qp.matrices()`."""
         qp = self._declare(self._space.declared)
@@ -109,14 +109,14 @@ class CSVC(Classification):
             return qp
         return Constraints(self.constraints, self._space, self._space.declared, False).added_to(qp)
 
-    @cached_property
+    @cached
     def _view(self) -> DualView:
         space = self._space
         if self.constraints:
             return DualView(self._rows.added_to(self._declare(space.solved)))
         return DualView(self.qp if space.solved is space.declared else self._declare(space.solved))
 
-    @cached_property
+    @cached
     def _rows(self) -> Constraints:
         return Constraints(self.constraints, self._space, self._space.solved, True)
 

@@ -98,7 +98,7 @@ class ScoreConstraint(Constraint):
 
 
 class Constraints:
-    """Named constraints over given points. `rescale` makes each one count in margins."""
+    """Named constraints over given points. `rescale` sizes each one for the solvers."""
 
     def __init__(
         self, given: Mapping[str, Constraint], space: Space, points: Any, rescale: bool
@@ -107,7 +107,9 @@ class Constraints:
         vectors, totals, sizes = zip(
             *(c._functionals(n, space, points) for n, c in given.items()), strict=True
         )
-        scales = [np.where(rescale & (size > 0), 1 / (size + TINY), 1.0) for size in sizes]
+        # One constraint pushes against all the rows, so its multiplier would dwarf theirs.
+        stiffness = np.sqrt(len(points))
+        scales = [np.where(rescale & (size > 0), stiffness / (size + TINY), 1.0) for size in sizes]
         if isinstance(points, Features):
             extra = sp.vstack(
                 [sp.diags_array(s) @ sp.csr_array(v) for s, v in zip(scales, vectors, strict=True)]

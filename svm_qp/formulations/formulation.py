@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from svm_qp.base.arrays import Array, Matrix, as_positive, as_vector, read_only
 from svm_qp.base.budget import Progress
 from svm_qp.base.display import Displayed, Table, cell
 from svm_qp.base.errors import NotConvergedError
-from svm_qp.base.frozen import Frozen
+from svm_qp.base.frozen import Frozen, cached
 from svm_qp.formulations.completion import check_partial
 from svm_qp.formulations.solution import Solution
 from svm_qp.formulations.space import Space
@@ -69,12 +68,12 @@ class Formulation(Frozen, Displayed, ABC):
         """The column names, if X was a data frame."""
         return self._space.names
 
-    @cached_property
+    @cached
     def qp(self) -> QP:
         """The QP, in the user's units. No matrix is built until `qp.matrices()`."""
         return self._declare(self._space.declared)
 
-    @cached_property
+    @cached
     def _view(self) -> DualView:
         """The QP that is solved and checked: `qp` over the conditioned points."""
         space = self._space
@@ -86,7 +85,7 @@ class Formulation(Frozen, Displayed, ABC):
         *,
         tol: float = 1e-8,
         polish: bool = True,
-        warm_start: Solution | Array | None = None,
+        warm_start: Solution | Array | Point | None = None,
         max_iter: int | None = None,
         time_limit: float | None = None,
         progress: bool | Callable[[Progress], None] | None = None,
@@ -146,8 +145,10 @@ class Formulation(Frozen, Displayed, ABC):
             slack = as_vector(slack, "slack", n)
         return check_partial(self, alpha, w, b, slack, as_positive(tol, "tol"))
 
-    def _start(self, given: Solution | Array) -> Point:
+    def _start(self, given: Solution | Array | Point) -> Point:
         """A starting point for the QP. The solvers move it into the box and onto the sums."""
+        if isinstance(given, Point):
+            return given
         view, w, y = self._view, None, np.zeros(len(self._view.A))
         alpha = given.alpha if isinstance(given, Solution) else given
         alpha = as_vector(alpha, "warm_start", self._space.n) * (self.sample_weight > 0)
@@ -213,7 +214,7 @@ class Formulation(Frozen, Displayed, ABC):
         if not space.linear:
             rows["kernel"] = repr(self.kernel)
         rows |= {name: cell(value) for name, value in self._settings().items()}
-        rows["QP"] = f"{qp.n:,} variables, {len(qp.h):,} inequalities, {len(qp.b):,} equalities"
+        rows["QP"] = f"variables: {qp.n:,}; inequalities: {len(qp.h):,}; equalities: {len(qp.b):,}"
         return [Table(self.title, list(rows.items()))]
 
     def _repr_markdown_(self) -> str:

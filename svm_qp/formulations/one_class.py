@@ -6,7 +6,7 @@ import numpy as np
 
 from svm_qp.base.arrays import Array, as_share, as_weights
 from svm_qp.formulations import wording
-from svm_qp.formulations.formulation import Formulation
+from svm_qp.formulations.formulation import FixedMargin, Formulation
 from svm_qp.formulations.solution import Solution
 from svm_qp.formulations.space import Space
 from svm_qp.kernels import Embedding
@@ -46,10 +46,10 @@ class OneClassDual(Formulation):
             ub=self.sample_weight,
             variables=[wording.multipliers("alpha", n, "f(xᵢ) ≥ 0 − ξᵢ")],
             equalities=[wording.total("nu", "Σ αᵢ = νN")],
-            margin_unit=self._unit,
+            margin_unit=FixedMargin(self._unit()),
         )
 
-    def _unit(self, _: Array) -> float:
+    def _unit(self) -> float:
         """What one typical row adds to its own score."""
         lengths, weights = self._space.solved.lengths, self.sample_weight
         return float(weights @ lengths**2) / np.count_nonzero(weights) or 1.0

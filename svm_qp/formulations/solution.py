@@ -1,7 +1,6 @@
 """An SVM's solution, in both the primal and the dual view."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from svm_qp.backends import QPSolution
 from svm_qp.backends.reduction import Reduction
 from svm_qp.base.arrays import TINY, Array, read_only
 from svm_qp.base.display import Displayed, Table, small
-from svm_qp.base.frozen import Frozen
+from svm_qp.base.frozen import Frozen, cached
 from svm_qp.base.lazy import row_wise
 from svm_qp.kernels import Features
 from svm_qp.qp import Checker, Finding, KKTReport
@@ -69,12 +68,12 @@ class Solution(Frozen, Displayed):
         """The report on the backend's own point."""
         return self._answer.kkt_before_polish
 
-    @cached_property
+    @cached
     def decision_values(self) -> Array:
         """f(xᵢ) on the training rows."""
         return read_only(self._scores + self._y[0])
 
-    @cached_property
+    @cached
     def slack(self) -> Array:
         """ξ: how far each row falls short of its margin. Zero for a row of weight zero."""
         shortfall, prices, _ = self.formulation._loss(self.decision_values, self.b, self.rho or 0.0)
@@ -109,7 +108,7 @@ class Solution(Frozen, Displayed):
         """The support vectors at their cap, which lie on or inside the margin."""
         return np.flatnonzero(self._sets[1])
 
-    @cached_property
+    @cached
     def b_interval(self) -> tuple[float, float]:
         """Every optimal intercept. It is one point if a support vector is free; b is its middle."""
         if len(self.free_support) and len(self._y) == 1:
@@ -128,7 +127,7 @@ class Solution(Frozen, Displayed):
         surplus = view.q + self._y @ view.A + margins
         return float(self._square / 2 + self._y @ view.total - self._multipliers @ surplus)
 
-    @cached_property
+    @cached
     def multipliers(self) -> dict[str, Any]:
         """The price of each constraint of `subject_to`: −∂objective/∂bound."""
         return self.formulation._prices(self._multipliers)
@@ -167,7 +166,7 @@ class Solution(Frozen, Displayed):
         columns = {"f": self.decision_values, "alpha": self.alpha, "slack": self.slack}
         return pd.DataFrame({**target, **columns, "role": roles}).rename_axis("row")
 
-    @cached_property
+    @cached
     def _sets(self) -> tuple[Array, Array]:
         """For each row, whether it is a support vector, and whether it is at its cap."""
         view, n = self.formulation._view, len(self.alpha)
@@ -175,7 +174,7 @@ class Solution(Frozen, Displayed):
         support = view.vectors.collect(~low)[:n].astype(bool) & (self.coefficients != 0)
         return support, support & view.vectors.collect(high)[:n].astype(bool)
 
-    @cached_property
+    @cached
     def _expansion(self) -> tuple[Any, Array]:
         """The distinct support points and their coefficients."""
         distinct: Any = self.formulation._view.vectors.distinct  # type: ignore[attr-defined]

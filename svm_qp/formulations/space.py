@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from svm_qp.base.arrays import Array, Matrix, as_matrix, column_names, read_only
+from svm_qp.base.frozen import cached
 from svm_qp.kernels import Embedding, Features, Function, Kernel, Linear
 from svm_qp.kernels.precomputed import Stored
 
@@ -47,7 +47,7 @@ class Space:
         """Whether w is a vector that the user can make sense of."""
         return isinstance(self.declared, Features)
 
-    @cached_property
+    @cached
     def solved(self) -> Any:
         """The points, conditioned."""
         points = self.declared

@@ -1,12 +1,12 @@
 """Points of a kernel, joined by a few weighted sums of other points."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from svm_qp.base.arrays import Array, Matrix
+from svm_qp.base.frozen import cached
 from svm_qp.kernels.embedding import Embedding
 
 Sums = Sequence[tuple[Embedding, Array]]  # points, and a column of weights for each sum
@@ -41,13 +41,13 @@ class Bordered(Embedding):
         base = self.base.embed(X)
         return type(self)(base, np.full(len(base), -1), _products(base, self.sums), self.sums)
 
-    @cached_property
+    @cached
     def diagonal(self) -> Array:
         return np.where(
             self.which < 0, self.base.diagonal, self.border[np.arange(len(self)), self.which]
         )
 
-    @cached_property
+    @cached
     def lengths(self) -> Array:
         sizes = np.concatenate(
             [anchors.lengths @ np.abs(weights) for anchors, weights in self.sums]

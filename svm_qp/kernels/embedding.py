@@ -2,12 +2,12 @@
 
 import threading
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from svm_qp.base.arrays import Array, Matrix
+from svm_qp.base.frozen import cached
 from svm_qp.base.threads import parallel_map, spans
 
 TILE_BYTES = 1 << 20  # about one core's L2 cache
@@ -38,12 +38,12 @@ class Embedding(ABC):
     def tile(self, rows: slice, other: Self, out: Array) -> None:
         """Write the kernel values between `rows` and all of `other` into `out`."""
 
-    @cached_property
+    @cached
     def diagonal(self) -> Array:
         """K(xᵢ, xᵢ)."""
         return np.concatenate([self.take(rows).gram().diagonal() for rows in spans(len(self), 64)])
 
-    @cached_property
+    @cached
     def lengths(self) -> Array:
         """Numbers with |K(xᵢ, xⱼ)| ≤ lengthᵢ · lengthⱼ, from which rounding is estimated."""
         return np.sqrt(np.abs(self.diagonal))
@@ -140,7 +140,7 @@ class Embedding(ABC):
         out[mutual] += sum(parallel_map(triangle, range(len(square._panels))))
         return out
 
-    @cached_property
+    @cached
     def _panels(self) -> list[tuple[slice, Self]]:
         return [(columns, self.take(columns)) for columns in spans(len(self), PANEL)]
 

@@ -1,12 +1,12 @@
 """The linear kernel, and points whose coordinates are explicit."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from svm_qp.base.arrays import Array, Matrix, as_matrix, take_rows
+from svm_qp.base.arrays import Array, Matrix, as_matrix, count
+from svm_qp.base.frozen import cached
 from svm_qp.kernels.rows import ProductKernel, Rows, best_storage, middle, shifted
 
 
@@ -38,7 +38,7 @@ class Features(Rows):
         """The number of coordinates."""
         return int(self.data.shape[1])
 
-    @cached_property
+    @cached
     def lengths(self) -> Array:
         return np.sqrt(self.norms)
 
@@ -55,7 +55,12 @@ class Features(Rows):
 
     def combine(self, coefficients: Array) -> Array:
         """Xᵀβ."""
-        return self.data.T @ coefficients
+        small_or_full = not self.sparse and (
+            self.data.size < 200_000 or count(coefficients != 0) > len(self) / 4
+        )
+        if small_or_full or coefficients.ndim > 1:
+            return self.data.T @ coefficients
+        return self._sum_rows(coefficients, sizes=False)
 
     def apply(self, other: Self, coefficients: Array) -> Array:
         w = other.combine(coefficients.astype(self.dtype, copy=False))
@@ -71,8 +76,16 @@ class Features(Rows):
 
     def combine_size(self, coefficients: Array) -> Array:
         """|X|ᵀ|β|."""
-        used = np.flatnonzero(coefficients)
-        part = take_rows(self.data, used)
-        values = part.data if self.sparse else part
-        np.abs(values, out=values)
-        return part.T @ np.abs(coefficients[used])
+        if not self.sparse and self.data.size < 200_000:
+            return np.abs(coefficients) @ np.abs(self.data)
+        return self._sum_rows(coefficients, sizes=True)
+
+    def _sum_rows(self, weights: Array, *, sizes: bool) -> Array:
+        from svm_qp.kernels import loops
+
+        X, out = self.data, np.zeros(self.width, self.dtype)
+        if self.sparse:
+            loops.sum_sparse_rows(X.indptr, X.indices, X.data, weights, sizes, out)
+        else:
+            loops.sum_dense_rows(X, weights, sizes, out)
+        return out

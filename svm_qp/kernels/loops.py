@@ -101,6 +101,13 @@ def sparse_times_dense(
                 row[j] += a * p[j]
 
 
+def sum_rows(table: Array, rows: Array, weights: Array) -> Array:
+    """weights @ table[rows], with no copy of the rows."""
+    out, ends = np.empty((1, table.shape[1]), table.dtype), np.array([0, len(rows)], np.int32)
+    sparse_times_dense(ends, rows.astype(np.int32), weights.astype(table.dtype), table, out)
+    return out[0]
+
+
 @compiled("contract")
 def sparse_times_sparse(
     ends: Array,
@@ -121,6 +128,39 @@ def sparse_times_sparse(
             column, value = columns[k], values[k]
             for at in range(index(right_ends[column]), index(right_ends[column + 1])):
                 row[index(right_columns[at])] += value * right_values[at]
+
+
+@compiled("contract")
+def sum_sparse_rows(
+    ends: Array, columns: Array, values: Array, weights: Array, sizes: bool, out: Array
+) -> None:
+    """out += Σ weightsᵢ · (CSR row i), or the same of their `sizes`. Most weights are zero."""
+    index = np.uintp
+    for i, weight in enumerate(weights):
+        if weight:
+            for at in range(index(ends[i]), index(ends[i + 1])):
+                term = weight * values[at]
+                out[index(columns[at])] += abs(term) if sizes else term
+
+
+@compiled("contract")
+def sum_dense_rows(X: Array, weights: Array, sizes: bool, out: Array) -> None:
+    """`sum_sparse_rows` for an array."""
+    for i, weight in enumerate(weights):
+        if weight:
+            for j in range(len(out)):
+                term = weight * X[i, j]
+                out[j] += abs(term) if sizes else term
+
+
+@compiled("contract", "reassoc")
+def sparse_norms(ends: Array, values: Array, out: Array) -> None:
+    """out ← each CSR row's sum of squares."""
+    for i in range(len(out)):
+        total = 0.0
+        for at in range(np.uintp(ends[i]), np.uintp(ends[i + 1])):
+            total += values[at] * values[at]
+        out[i] = total
 
 
 @compiled()

@@ -1,12 +1,12 @@
 """A kernel given as its matrix of values."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from svm_qp.base.arrays import Array, Matrix, dense
+from svm_qp.base.frozen import cached
 from svm_qp.base.threads import parallel_map, spans
 from svm_qp.kernels.embedding import Embedding
 from svm_qp.kernels.kernel import Kernel
@@ -72,7 +72,7 @@ class Stored(Embedding):
     def embed(self, X: Matrix) -> Self:
         return type(self)(dense(X), square=False)
 
-    @cached_property
+    @cached
     def diagonal(self) -> Array:
         return self.values[self.rows, self.rows]
 
@@ -93,7 +93,4 @@ class Stored(Embedding):
         from svm_qp.kernels import loops
 
         # By symmetry the columns we need are rows, which can be read where they lie.
-        out = np.empty((1, len(self.values)))
-        ends = np.array([0, len(other)])
-        loops.sparse_times_dense(ends, other.rows, coefficients, self.values, out)
-        return out[0, self.rows]
+        return loops.sum_rows(self.values, other.rows, coefficients)[self.rows]

@@ -1,13 +1,13 @@
 """The Gaussian kernel."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from svm_qp.base.arrays import Array, Matrix, as_positive, take_rows
+from svm_qp.base.frozen import cached
 from svm_qp.base.threads import spans
 from svm_qp.kernels.kernel import Kernel
 from svm_qp.kernels.rows import Rows, best_storage, middle, shifted
@@ -48,15 +48,15 @@ class RBF(Kernel):
 class GaussianRows(Rows):
     """Computes ‖x − z‖² as ‖x‖² + ‖z‖² − 2⟨x, z⟩, and from differences where that cancels."""
 
-    @cached_property
+    @cached
     def diagonal(self) -> Array:
         return np.ones(len(self))
 
-    @cached_property
+    @cached
     def lengths(self) -> Array:
         return self.diagonal
 
-    @cached_property
+    @cached
     def value_error(self) -> float:
         return 1 + 2 * min(FAR, float(self._exponents.max()))
 
@@ -66,11 +66,11 @@ class GaussianRows(Rows):
             return self  # float32 would see a constant kernel, or misplace the far rows
         return super().single()
 
-    @cached_property
+    @cached
     def _exponents(self) -> Array:
         return self.norms * self.kernel.gamma
 
-    @cached_property
+    @cached
     def _far(self) -> Array:
         return np.flatnonzero(self._exponents > FAR)
 

@@ -1,13 +1,13 @@
 """Points whose kernel is a function of the dot products ⟨x, z⟩, dense or sparse."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from svm_qp.base.arrays import Array, Matrix, dense, take_rows
+from svm_qp.base.frozen import cached
 from svm_qp.kernels.embedding import Embedding
 from svm_qp.kernels.kernel import Kernel
 
@@ -61,29 +61,30 @@ class Rows(Embedding):
             X = dense(X)
         return type(self)(self.kernel, shifted(X, self.origin), self.origin)
 
-    @cached_property
+    @cached
     def norms(self) -> Array:
         """‖xᵢ − origin‖²."""
         data = self.data
         if not self.sparse:
             return np.einsum("ij,ij->i", data, data)
-        norms, filled = np.zeros(len(self), self.dtype), np.diff(data.indptr) > 0
-        norms[filled] = np.add.reduceat(data.data**2, data.indptr[:-1][filled])
+        from svm_qp.kernels import loops
+
+        loops.sparse_norms(data.indptr, data.data, norms := np.empty(len(self), self.dtype))
         return norms
 
-    @cached_property
+    @cached
     def diagonal(self) -> Array:
         values = self.norms.copy()
         self.kernel.transform(values)
         return values
 
-    @cached_property
+    @cached
     def lengths(self) -> Array:
         opposite = -self.norms  # an indefinite kernel can be largest at K(x, −x)
         self.kernel.transform(opposite)
         return np.sqrt(np.maximum(np.abs(self.diagonal), np.abs(opposite)))
 
-    @cached_property
+    @cached
     def first_copy(self) -> Array | None:
         data, n = self.data, len(self)
         direction = np.sin(np.arange(1.0, data.shape[1] + 1) ** 1.5)
@@ -132,7 +133,7 @@ class Rows(Embedding):
         else:
             loops.sparse_times_sparse(*left, right.indptr, right.indices, right.data, out)
 
-    @cached_property
+    @cached
     def _transposed(self) -> Matrix:
         if not self.sparse:
             return np.ascontiguousarray(self.data.T)

@@ -18,6 +18,7 @@ from svm_qp.native.staged import Descent
 
 PENALTY = 0.05  # ρ, relative to a typical ‖xᵢ‖²
 RELAX = 1.6  # over-relaxation, which halves the sweeps once the free set has settled
+HOT = 0.1  # violations above this share of the last sweep's get further visits
 HOLD = 0.01  # a variable held by less than this many margins is never shrunk
 
 
@@ -34,10 +35,22 @@ def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget:
         (X.indptr, X.indices, X.data, points.norms),
         (problem.p, lower, upper, problem.groups),
     )
-    hold, free, unit = np.inf, len(order), 0.0
+    hold, violation, free, unit = np.inf, np.inf, len(order), 0.0
     for sweep in itertools.count():
         kept, violation = loops.sweep(
-            *rows, *box, order, beta, w, b, miss, r, rho, hold, RELAX if sweep > 3 else 1.0, sweep
+            *rows,
+            *box,
+            order,
+            beta,
+            w,
+            b,
+            miss,
+            r,
+            rho,
+            hold,
+            HOT * violation,
+            RELAX if sweep > 3 else 1.0,
+            sweep,
         )
         order = order[:kept]
         b += rho * miss

@@ -46,7 +46,7 @@ class WorkingRows:
     def __init__(self, problem: Problem, chosen: Array, free: int) -> None:
         everything = chosen.sum() > 0.8 * len(chosen) and problem.explicit
         self.rows = slice(None) if everything else np.flatnonzero(chosen)
-        self.explicit, self.A = problem.explicit, problem.A[:, self.rows]
+        self.explicit, self.A = problem.explicit, np.ascontiguousarray(problem.A[:, self.rows])
         self.lower, self.upper = problem.lower[self.rows], problem.upper[self.rows]
         self.points = problem.points if everything else problem.points.take(self.rows)
         self.weights = slice(None) if self.explicit else self.rows  # our part of u
@@ -57,11 +57,7 @@ class WorkingRows:
 
     def lift(self, delta: Array) -> Array:
         """The change in u that a change in these variables gives."""
-        if not self.explicit:
-            return delta
-        if self.points.data.size > 200_000 and len(used := np.flatnonzero(delta)) < len(delta) / 5:
-            return self.points.take(used).combine(delta[used])
-        return self.points.combine(delta)
+        return self.points.combine(delta) if self.explicit else delta
 
     def scores(self, du: Array, among: Array | None = None) -> Array:
         """The change in the scores of these rows, or of some `among` them."""
@@ -116,7 +112,7 @@ class WorkingRows:
     ) -> tuple[Callable[[Array], Array], float]:
         """The inverse of K + ρAᵀA + I/σ. The ρ term changes only db, and makes K better posed."""
         diagonal = np.abs(points.diagonal)
-        rho = float(np.median(diagonal)) or 1.0
+        rho = float(np.sort(diagonal)[len(diagonal) // 2]) or 1.0
         for allowance in 16, 16e2, 16e4, 16e7:  # K may be semidefinite only to its rounding
             M = points.gram()
             if len(A) == 1 and (A == 1).all():
@@ -134,19 +130,21 @@ class WorkingRows:
         if d > MAX_ORDER:
             raise NoFactorError
         if stride > 1:
-            H = self._outer(np.flatnonzero(free)[::stride]) * stride
+            H = self._add_outer(np.zeros((d + k, d + k)), np.flatnonzero(free)[::stride], stride)
         else:
             H = self._second_moments(free, sigma).copy()
-        counts = np.count_nonzero(self.A * free, axis=1)
-        H.flat[:: d + k + 1] += np.concatenate([np.full(d, 1 / sigma), counts == 0])
         diagonal = H.diagonal().copy()
+        held = np.logical_and(self.A, free).any(axis=1)
+        diagonal[:d] += 1 / sigma
+        diagonal[d:] += ~held
+        H.flat[:: d + k + 1] = diagonal
         accurate = cholesky.factor(H) and (H.diagonal() ** 2 > 1e-11 * diagonal).all()
-        rows = np.flatnonzero(free)
+        free = free.copy()
 
         def solve(r: Array, e: Array, h: Array) -> Step:
-            e, pulled = e * (counts > 0), r.any()
+            e, pulled = e * held, r.any()
             if pulled or not accurate:
-                points, A = self.points.take(rows), self.A[:, rows]
+                points, A = self.points.take(np.flatnonzero(free)), self.A[:, free]
             if accurate:
                 rhs = np.concatenate([-h, e]) / sigma
                 if pulled:
@@ -167,38 +165,33 @@ class WorkingRows:
             was_free, moments = self._moments
             changed = np.flatnonzero(free != was_free)
             if len(changed) < 0.7 * np.count_nonzero(free) and sigma * moments.max() < 1e11:
-                moments += self._outer(changed[free[changed]])
-                moments -= self._outer(changed[~free[changed]])
+                self._add_outer(moments, changed[free[changed]], 1)
+                self._add_outer(moments, changed[~free[changed]], -1)
                 self._moments = free.copy(), moments
                 return moments
-        self._moments = free.copy(), self._outer(np.flatnonzero(free))
+        moments = np.zeros((self.points.width + len(self.A),) * 2)
+        self._moments = free.copy(), self._add_outer(moments, np.flatnonzero(free), 1)
         return self._moments[1]
 
-    def _outer(self, rows: Array) -> Array:
-        data, d = self.points.data, self.points.width
-        out = np.zeros((d + len(self.A),) * 2)
+    def _add_outer(self, out: Array, rows: Array, weight: float) -> Array:
+        """Add weight · MᵀM, over some rows of M, to at least the lower triangle of `out`."""
+        data, d, A = self.points.data, self.points.width, self.A
         if self.points.sparse:
             from svm_qp.native.loops import add_outer_products
 
-            A = np.ascontiguousarray(self.A)
-            add_outer_products(data.indptr, data.indices, data.data, A, rows, out)
-        elif len(rows):
+            add_outer_products(data.indptr, data.indices, data.data, A, rows, float(weight), out)
+            return out
 
-            def moments(part: slice) -> Array:
-                M = np.empty((part.stop - part.start, len(out)))
-                M[:, :d], M[:, d:] = (
-                    data.take(rows[part], axis=0),
-                    self.A.take(rows[part], axis=1).T,
-                )
-                return M.T @ M
+        def products(part: slice) -> tuple[Array, Array, Array]:
+            X, a = data.take(rows[part], axis=0), A.take(rows[part], axis=1)
+            return X.T @ X, a @ X, a @ a.T
 
-            step = (
-                len(rows) if len(rows) * d * d < 2e8 else min(len(rows) // 2 + 1, 20_000_000 // d)
-            )
-            out, *rest = parallel_map(moments, spans(len(rows), step))
-            for part in rest:
-                out += part
-        return out  # only the lower triangle is read
+        shared = len(rows) * d * d > 5e7
+        step = min(len(rows) // (1 + shared) + 1, 10_000_000 // d)
+        for parts in parallel_map(products, spans(len(rows), step)):
+            for block, part in zip((out[:d, :d], out[d:, :d], out[d:, d:]), parts, strict=True):
+                block += part if weight == 1 else np.multiply(part, weight, out=part)
+        return out
 
 
 def onto_face(

@@ -113,10 +113,7 @@ class KernelRows:
             self._owners = np.append(self._owners, new)
             self._slots[new] = np.arange(first, len(self._owners))
             points.take(new).gram(points, self._table()[first:])
-        out, ends = np.empty((1, m), points.dtype), np.array([0, len(rows)], np.int32)
-        slots = self._slots[rows].astype(np.int32)
-        tiles.sparse_times_dense(ends, slots, weights.astype(points.dtype), self._table(), out)
-        return out[0]
+        return tiles.sum_rows(self._table(), self._slots[rows], weights)
 
     def _table(self) -> Array:
         shape = len(self._owners), len(self.points)

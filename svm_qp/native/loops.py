@@ -105,16 +105,18 @@ def line_search(
 ) -> float:
     """The root of slope + t · curvature + Σ drᵢ [clip(zᵢ) − clip(zᵢ − tσ drᵢ)].
 
-    That rises piecewise linearly in t, so Newton's method, kept inside a bracket, finds it.
+    That rises piecewise linearly in t, so Newton's method, kept inside a bracket, finds it. Once
+    the root is bracketed, only the few terms that bend inside the bracket are summed again.
     """
-    t, low, high = 1.0, 0.0, 1e300
-    for _ in range(200):
+    t, low, high, size = 1.0, 0.0, 1e300, len(z)
+    target, bent = -1e-3 * slope, np.empty((4, len(z)))
+    for turn in range(200):
         value, rate = slope + t * curvature, curvature
-        for k in range(len(z)):
+        for k in range(size):
             down, up, move = lower[k] - z[k], upper[k] - z[k], -t * sigma * dr[k]
             value -= dr[k] * (min(max(move, down), up) - min(max(0.0, down), up))
             rate += sigma * dr[k] * dr[k] if (move > down) & (move < up) else 0.0
-        if abs(value) <= -1e-3 * slope and abs(value) <= 1e-3 * rate * t:
+        if abs(value) <= target and abs(value) <= 1e-3 * rate * t:
             break
         low, high = (t, high) if value < 0 else (low, t)
         guess = t - value / rate if rate > 0 else -1.0
@@ -123,6 +125,14 @@ def line_search(
         if abs(guess - t) <= 1e-15 * t or guess > 1e30:
             break
         t = guess
+        if turn == 1 and high < 1e300:
+            size = 0
+            for k in range(len(z)):
+                end = z[k] - high * sigma * dr[k]
+                bent[0, size], bent[1, size] = z[k], dr[k]
+                bent[2, size], bent[3, size] = lower[k], upper[k]
+                size += (max(z[k], end) > lower[k]) & (min(z[k], end) < upper[k])
+            z, dr, lower, upper = bent[0], bent[1], bent[2], bent[3]
     return t
 
 
@@ -156,19 +166,19 @@ def advance(
 
 @compiled("contract")
 def add_outer_products(
-    ends: Array, columns: Array, values: Array, A: Array, rows: Array, out: Array
+    ends: Array, columns: Array, values: Array, A: Array, rows: Array, weight: float, out: Array
 ) -> None:
-    """Add Σ mᵢmᵢᵀ over `rows` to the lower triangle of `out`; mᵢ = (CSR row i, A[:, i])."""
+    """Add weight · Σ mᵢmᵢᵀ over `rows` to out's lower triangle; mᵢ = (CSR row i, A[:, i])."""
     index, d = np.uintp, len(out) - len(A)
     for i in rows:
         start, end = index(ends[i]), index(ends[i + 1])
         for k in range(start, end):
-            line, value = out[index(columns[k])], values[k]
+            line, value = out[index(columns[k])], weight * values[k]
             for other in range(start, k + index(1)):
                 line[index(columns[other])] += value * values[other]
         for group in range(len(A)):
-            line, value = out[d + group], A[group, i]
-            line[d + group] += value * value
+            line, value = out[d + group], weight * A[group, i]
+            line[d + group] += value * A[group, i]
             for other in range(start, end):
                 line[index(columns[other])] += value * values[other]
 
@@ -191,28 +201,37 @@ def sweep(
     r: Array,
     rho: float,
     hold: float,
+    hot: float,
     relax: float,
     seed: int,
 ) -> tuple[int, float]:
     """Minimise over each variable of `order` in turn, dropping those held by more than `hold`.
 
-    Returns how many are left, at the front of `order`, and the worst violation met.
+    Near-copies of a row zigzag long after the rest have settled. So the few that violate by over
+    `hot` are then visited again and again. Returns how many are left, at the front of `order`, and
+    the worst violation of the first visits.
     """
-    index, kept, worst = np.uintp, 0, 0.0
-    for k in range(len(order) - 1, 0, -1):  # shuffle, by a linear congruential generator
+    index, size, kept, worst = np.uintp, len(order), 0, 0.0
+    for k in range(size - 1, 0, -1):  # shuffle, by a linear congruential generator
         seed = (seed * 1664525 + 1013904223) & 0xFFFFFFFF
         other = (seed * (k + 1)) >> 32
         order[k], order[other] = order[other], order[k]
-    for i in order:
+    again, repeats = np.empty(size, np.intp), 0
+    for visit in range(2 * size):
+        if visit >= size and not 0 < repeats <= size // 4:
+            break
+        if visit >= size + 30 * repeats:
+            break
+        i = order[visit] if visit < size else again[(visit - size) % repeats]
         start, end, group, old = index(ends[i]), index(ends[i + 1]), groups[i], beta[i]
         score = 0.0
         for at in range(start, end):
             score += values[at] * w[index(columns[at])]
         r[i] = p[i] + b[group] + rho * miss[group] + score
         wrong = max(-r[i] if old < upper[i] else -np.inf, r[i] if old > lower[i] else -np.inf)
-        if wrong < -hold:
-            continue
-        order[kept], kept, worst = i, kept + 1, max(worst, wrong)
+        if visit < size and wrong >= -hold:
+            order[kept], kept, worst = i, kept + 1, max(worst, wrong)
+            again[repeats], repeats = i, repeats + (wrong > hot)
         if wrong > 0:
             beta[i] = min(max(old - relax * r[i] / (norms[i] + rho), lower[i]), upper[i])
             step = beta[i] - old

@@ -37,6 +37,7 @@ def newton(
     """
     lower, upper, curvature = problem.lower, problem.upper, problem.curvature
     sigma, best, idle, steps = 0.0, np.inf, 0, MAX_STEPS
+    caution, last = 1.0, np.inf
     for _ in range(MAX_ROUNDS):
         beta, scores = state.beta, problem.scores(state.u)
         r = problem.residual(state, scores)
@@ -67,7 +68,10 @@ def newton(
             break
 
         # Rows held at a bound by more than the scores are likely to move sit this round out.
-        near = wrong >= (min(-violation, wrong.max()) if len(beta) > 500 else -np.inf)
+        # If those left out come back as the worst violators, fewer are left out from then on.
+        caution *= 4 if violation > 2 * last else 1
+        reach, last = caution * max(violation, -wrong.max()), violation
+        near = wrong >= (-reach if len(beta) > 500 else -np.inf)
         if not problem.explicit:
             near |= state.u != beta
         rows = WorkingRows(problem, near, count(problem.free(beta)))

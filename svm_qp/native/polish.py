@@ -26,6 +26,7 @@ def polish(problem: Problem, state: State, budget: Budget, free: Array | None) -
     sigma = problem.largest_sigma(state.beta, unit, max(noise, 1e-15 * unit))
     if free is None:
         free = problem.free(state.beta) | (wrong > noise)
+    largest = 3 * count(free) + 100  # a guess that grows past this is diverging
     while True:
         near = free | (wrong >= -max(20 * wrong.max(), 1e-3 * unit)) | (len(r) <= 300)
         if not problem.explicit:
@@ -37,7 +38,7 @@ def polish(problem: Problem, state: State, budget: Budget, free: Array | None) -
         state = State(state.beta.copy(), state.b.copy(), state.u.copy())
         while not settled:
             faces += 1
-            if faces > MAX_FACES or budget.seconds > budget.time_limit:
+            if faces > MAX_FACES or count(on_face) > largest or budget.seconds > budget.time_limit:
                 return None
             budget.spend("polish", 0)
             try:
@@ -67,7 +68,7 @@ def _solve_face(
 ) -> bool:
     """Solve on one face and revise the guess, all in place. True if the guess was right."""
     solve, beta = rows.face(free, sigma)[0], state.beta[rows.rows]
-    last = np.inf
+    last, moves = np.inf, [np.inf, np.inf]
     for _ in range(MAX_REFINEMENTS):  # each solve removes most of the error of the one before
         h = (state.u - problem.lift(state.beta))[rows.weights]
         delta, db, du = solve(r[free] + TINY, problem.miss(state.beta), h)
@@ -79,15 +80,12 @@ def _solve_face(
             state.u[:] = state.beta
         r += rows.scores(du) + np.dot(db, rows.A)
         error = np.abs(r[free]).max(initial=0)
-        moved = np.abs(delta).max(initial=0) > 1e-9 * np.abs(beta).max()
+        moves.append(np.abs(delta).max(initial=0))
+        # With w apart from β, the residuals can vanish while the two still disagree.
+        settling = rows.explicit and 1e-12 * np.abs(beta).max() < moves[-1] < moves[-3] / 2
         outside = (beta < rows.lower) | (beta > rows.upper)
         released = ~free & (violations(beta, r, rows.lower, rows.upper) > max(noise, 4 * error))
-        if (
-            outside.any()
-            or released.any()
-            or error > last / 2
-            or (error <= noise and not (moved and rows.explicit))
-        ):
+        if outside.any() or released.any() or not (settling or noise < error <= last / 2):
             break
         last = error
     inside = np.minimum(np.maximum(beta, rows.lower), rows.upper)

@@ -10,12 +10,12 @@ rᵢ ≤ 0 wherever it could fall.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svm_qp.base.arrays import EPS, TINY, Array
+from svm_qp.base.frozen import cached
 from svm_qp.kernels import Features
 
 
@@ -50,19 +50,19 @@ class Problem:
     product: Callable[[Array], Array]
     margin: Callable[[Array], float]
 
-    @cached_property
+    @cached
     def explicit(self) -> bool:
         """Whether the points have coordinates."""
         return isinstance(self.points, Features)
 
-    @cached_property
+    @cached
     def groups(self) -> Array | None:
         """Each variable's row of A, if A is made of plain sums, as the first-order solvers need."""
         if len(self.A) == 0 or (self.A.sum(axis=0) != 1).any():
             return None
         return (self.A[-1] * (len(self.A) - 1)).astype(np.intp)
 
-    @cached_property
+    @cached
     def curvature(self) -> float:
         """A typical Kᵢᵢ."""
         return float(np.mean(self.points.lengths**2)) or 1.0

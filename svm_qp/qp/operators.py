@@ -1,13 +1,13 @@
 """The matrices P, G and A, held as what they are made of until someone needs their entries."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from svm_qp.base.arrays import Array, Matrix, read_only
+from svm_qp.base.frozen import cached
 from svm_qp.kernels import Embedding, Features
 
 
@@ -132,7 +132,7 @@ class SignedPoints:
         data = self.points.data if self.rows is None else self.points.data[self.rows]
         return sp.diags_array(self.signs) @ data
 
-    @cached_property
+    @cached
     def lengths(self) -> Array:
         """The length of each vector."""
         return self.spread(self.points.lengths)
@@ -146,7 +146,7 @@ class Gram(SignedPoints, Operator):
         self.shape = (len(signs), len(signs))
         self.factored = isinstance(points, Features)
 
-    @cached_property
+    @cached
     def distinct(self) -> SignedPoints:
         """The same vectors over points without copies, so that no kernel value is found twice."""
         first = self.points.first_copy

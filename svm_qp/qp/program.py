@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,7 +12,7 @@ import scipy.sparse as sp
 from svm_qp.base.arrays import Array, as_matrix, as_positive, as_vector, dense, read_only
 from svm_qp.base.display import Displayed, Table
 from svm_qp.base.errors import UnsupportedError
-from svm_qp.base.frozen import Frozen
+from svm_qp.base.frozen import Frozen, cached
 from svm_qp.qp.blocks import Block, laid_out
 from svm_qp.qp.checker import Checker
 from svm_qp.qp.convexity import is_convex
@@ -107,7 +106,7 @@ class QP(Frozen, Displayed):
         q, h, b, lb, ub = map(np.array, (self.q, self.h, self.b, self.lb, self.ub))
         return Matrices(P, q, G + 0.0, h, A, b, lb, ub)
 
-    @cached_property
+    @cached
     def convex(self) -> bool | None:
         """Whether P is positive semidefinite; `None` if it is too large to test."""
         return is_convex(self.P, self.lb < self.ub, MAX_ENTRIES)

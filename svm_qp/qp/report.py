@@ -47,7 +47,7 @@ class Finding:
         rows = "row" if len(self.worst_rows) == 1 else "rows"
         place = f", worst at {rows} {cell(self.worst_rows)}" if self.worst_rows else ""
         return (
-            f"{self.condition} fails in block '{self.block}': {self.statement} is off by "
+            f"{self.condition} fails in block '{self.block}': “{self.statement}” is off by "
             f"{small(self.residual)}{place}"
         )
 
