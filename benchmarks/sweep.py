@@ -81,13 +81,13 @@ def judge(problem, truth, backend):
     errors = {"objective": abs(s.objective / truth["objective"] - 1) * 10}
     size = max(1, *np.abs(truth["b_interval"]))
     if (w := truth["w"]) is not None:
-        # Where w = 0, an error that moves no score by 1e-12 of its reach is allowed.
-        least = 1e-7 * min(
-            1 / (np.ptp(problem.X, axis=0).max() + 1e-300),
-            1e-1 * s.alpha.max() * np.ptp(problem.X, axis=0).max(),
-        )
-        errors["w"] = np.linalg.norm(s.w - w) / (np.linalg.norm(w) + least + 1e-300)
-        size = max(size, (np.abs(w) + least) @ np.abs(problem.X).max(axis=0))
+        ranges = np.ptp(problem.X, axis=0)
+        if np.linalg.norm(w) > 1e-50:
+            errors["w"] = np.linalg.norm(s.w - w) / np.linalg.norm(w)
+        else:  # where w = 0, ours must move no score by 1e-12 of what such multipliers can reach
+            reach = min(1, s.alpha.max() * ranges.max() ** 2 / 10) or 1
+            errors["w"] = np.abs(s.w) @ ranges / reach * 1e7
+        size = max(size, np.abs(w) @ np.abs(problem.X).max(axis=0))
     errors["b"] = np.abs(np.subtract(s.b_interval, truth["b_interval"])).max() / size
     failed = {name: f"{error:.0e}" for name, error in errors.items() if not error <= 1e-5}
     return ("wrong", f"{failed} floor {s.kkt.floor:.0e}") if failed else ("right", "")

@@ -120,3 +120,11 @@ def test_a_constraint_that_cannot_apply_is_refused(overlap):
         sq.WolfeDual(*overlap).subject_to(a=sq.WeightConstraint([1, 0], lower=0))
     with pytest.raises(ValueError, match="no room"):
         sq.WeightConstraint([1], lower=1, upper=0)
+
+
+def test_many_active_sign_constraints(raw_cancer):
+    problem = sq.SoftMarginPrimal(*raw_cancer, C=100)
+    problem = problem.subject_to(signs=sq.WeightConstraint(np.eye(30), upper=0))
+    ours, theirs = problem.solve(), problem.solve("cvxpy")
+    assert ours.w == approx(theirs.w, rel=1e-6, abs=1e-8)
+    assert np.count_nonzero(ours.multipliers["signs"] > 0) > 5

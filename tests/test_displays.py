@@ -74,7 +74,7 @@ def test_a_table_is_aligned_as_text_and_takes_the_themes_colours_as_html():
 
 def test_a_formulation_shows_its_sizes_and_mathematics(moons):
     text, markdown = shown(sq.KernelDual(*moons, kernel=sq.RBF(gamma=2)))
-    assert "80 rows × 2 columns" in text and "80 variables" in markdown
+    assert "80 rows × 2 columns" in text and "variables: 80" in markdown
     _, latex, _ = markdown.split("$$")
     assert r"\max_{\alpha}" in latex and r"K(x, z) = \exp" in latex
     assert latex.count("{") == latex.count("}")

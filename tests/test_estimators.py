@@ -20,11 +20,10 @@ NAMES = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
 
 
 @pytest.mark.filterwarnings("default")
-@parametrize_with_checks(
-    # The default nu of 0.5 is infeasible on the data of the two sample-weight checks.
-    [sq.SVC(), sq.SVC(kernel="linear"), sq.NuSVC(nu=0.3), sq.SVR(), sq.NuSVR(), sq.OneClassSVM()]
-)
+@parametrize_with_checks([getattr(sq, name)() for name in NAMES] + [sq.SVC(kernel="linear")])
 def test_scikit_learns_own_checks(estimator, check):
+    if isinstance(estimator, sq.NuSVC) and "sample_weight_equivalence" in check.func.__name__:
+        estimator = sq.NuSVC(nu=0.3)  # the default is infeasible on their data
     check(estimator)
 
 

@@ -47,6 +47,16 @@ def assert_matches(s, expect):
         assert list(s.support) == list(np.flatnonzero(expect["alpha"]))
 
 
+def test_w_survives_a_c_at_which_alpha_has_too_few_digits():
+    """Past some C the answer stops changing, so a moderate C gives an independent one."""
+    rng = np.random.default_rng(3)
+    X = np.round(rng.normal(size=(12, 20)) * 64) * 16
+    y = np.repeat([-1, 1], 6)
+    X[-1] = X[:2].mean(axis=0)
+    moderate, huge = (sq.SoftMarginPrimal(X, y, C=C).solve() for C in (2.0**-4, 2.0**33))
+    assert huge.w == approx(moderate.w, rel=1e-6)
+
+
 def test_the_readme_lists_every_problem():
     listed = (FOLDER / "README.md").read_text(encoding="utf-8")
     assert len(FILES) > 20

@@ -11,7 +11,6 @@ from scipy.sparse.linalg import splu
 from svm_qp.backends.backend import Candidate, Run
 from svm_qp.backends.conditioning import Scaled, too_large
 from svm_qp.base.arrays import Array, count
-from svm_qp.base.budget import Budget
 from svm_qp.native import polish as native
 from svm_qp.native.faces import step_time
 from svm_qp.native.problem import Problem, State
@@ -34,39 +33,38 @@ def is_cheap(candidate: Candidate, run: Run) -> bool:
 
 def polished(point: Point, on_bounds: bool, run: Run) -> Point | None:
     """The exact optimum beside `point`, or `None` if none is found there."""
+    from svm_qp.native.refine import is_blurred, refine, settle  # this imports Numba
+
     own = None if on_bounds else run.checker(point)
     point = point if own is None else own.point  # with every multiplier filled in
     with np.errstate(all="ignore"):
         if not (reduction := run.reduction):
             return _polish_general(run.checker.qp, point)
-        problem = reduction.problem
+        problem, limits = reduction.problem, (run.tol, run.budget)
         start = reduction.state(point, None if on_bounds else reduction.active(point, False))
         guess = None if on_bounds else problem.free(start.beta)
         state = native.polish(problem, start, run.budget, guess)
-        if (
-            own is not None
-            and max(own.residual, own.gap) <= SOLVED
-            and (
-                state is None
-                or (problem.explicit and step_time(problem, len(start.beta), len(start.beta)) < 2e6)
-            )
-        ):
-            state = _settle(problem, state or start, run)
-            return reduction.point(state)
-    if state is None:
-        return None
+        if own is None:
+            state = start if state is None and is_blurred(problem, start) else state
+        elif max(own.residual, own.gap) <= SOLVED:
+            if state is None or _is_small(problem):
+                state = settle(problem, state or start, *limits)
+        elif state is not None and _is_far(problem, state, start):
+            return None
+        if state is not None and run.tol <= SOLVED and is_blurred(problem, state):
+            state = refine(problem, state, *limits)
+        return state and reduction.point(state)
+
+
+def _is_far(problem: Problem, state: State, start: State) -> bool:
     moved, size = np.abs(state.beta - start.beta).sum(), np.abs(start.beta).sum()
     nothing = not state.beta.any() and size * problem.curvature < 1e-3
-    return reduction.point(state) if on_bounds or moved <= FARTHEST * size or nothing else None
+    return not (moved <= FARTHEST * size or nothing)
 
 
-def _settle(problem: Problem, start: State, run: Run) -> State:
-    """Ties hide the active set from the guess. Proximal Newton steps need no guess."""
-    from svm_qp.native.newton import newton
-
-    left = max(run.budget.time_limit - run.budget.seconds, 1e-3)
-    state = next(newton(problem, start, run.tol, Budget(300, left), extra=10))
-    return native.polish(problem, state, run.budget, None) or state
+def _is_small(problem: Problem) -> bool:
+    """Whether Newton steps on all the rows of a linear problem cost next to nothing."""
+    return problem.explicit and step_time(problem, len(problem.p), len(problem.p)) < 2e6
 
 
 def _polish_general(qp: QP, point: Point) -> Point | None:

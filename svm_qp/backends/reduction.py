@@ -178,16 +178,24 @@ class Reduction(DualView):
         """The state as a point of the QP, with any intercept that has a choice in its middle."""
         problem, b = self.problem, state.b
         beta = problem.snapped(state.beta, 1e3)  # a solve's own error must not pin b to one end
-        if not (problem.A @ problem.free(beta)).all():
-            state = State(beta, b, state.u if problem.explicit else beta)
-            low, high = problem.interval(beta, problem.p + problem.scores(state.u))
-            b = np.where(low < high, (low + high) / 2, b)
         w = state.u if problem.explicit else None
-        if w is not None and np.linalg.norm(
-            w
-        ) * problem.points.lengths.max() < 1e-22 * problem.unit(state.beta, b):
+        if w is not None and self._is_only_rounding(state):
             w = np.zeros(len(w))
-        return self.write(self._scatter(state.beta), self._multipliers(b), w)
+        elif (problem.A @ problem.free(beta)).all():
+            return self.write(self._scatter(state.beta), self._multipliers(b), w)
+        scores = problem.scores(beta if w is None else w)
+        low, high = problem.interval(beta, problem.p + scores)
+        b = np.where(low <= high, (low + high) / 2, b)
+        return self.write(self._scatter(beta), self._multipliers(b), w)
+
+    def _is_only_rounding(self, state: State) -> bool:
+        """Whether w is zero, but for the rounding in Σβᵢxᵢ, and moves no margin."""
+        points, alpha = self.problem.points, np.abs(state.beta + self._base)
+        if np.linalg.norm(state.u) > 4 * ROUNDING * (points.lengths @ alpha):
+            return False
+        size, reach = points.combine_size(alpha), np.abs(points.scores(state.u)).max()
+        within = np.abs(state.u) <= 4 * ROUNDING * (size + ROUNDING * size.max())
+        return bool(within.all() and reach <= 1e-8 * self.problem.unit(alpha, state.b))
 
     def intercepts(self, state: State) -> tuple[Array, Array]:
         """The multipliers y at the two ends of the range that suits the state best."""

@@ -54,7 +54,9 @@ def newton(
 
         # σ grows fast while rounds are easy, up to where it would drown in rounding.
         size, limit = float(np.abs(beta).max()), problem.largest_sigma(beta, unit, noise)
-        growth = 100 if steps <= 1 else 10 if steps <= 3 else 4 if steps < MAX_STEPS else 1
+        growth: float = 100 if steps <= 1 else 10 if steps <= 3 else 4 if steps < MAX_STEPS else 1
+        if violation <= 1e-8 * unit and problem.drifted(state):
+            growth = 0.1
         sigma = min(growth * sigma or _first_sigma(problem, beta, violation, unit), limit)
         idle = idle + 1 if sigma == limit and violation >= 0.9 * best else 0
         best = min(best, violation) if sigma == limit else np.inf

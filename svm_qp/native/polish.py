@@ -45,6 +45,8 @@ def polish(problem: Problem, state: State, budget: Budget, free: Array | None) -
                 settled = _solve_face(problem, rows, state, on_face, local_r, sigma, noise)
             except NoFactorError:
                 return None
+        if problem.drifted(state):
+            return None
         beta = problem.snapped(state.beta)
         state = State(beta, state.b, state.u if problem.explicit else beta)
         if near.all():

@@ -49,6 +49,7 @@ class Problem:
     sites: Array | None
     product: Callable[[Array], Array]
     margin: Callable[[Array], float]
+    least_unit: float = 0.0
 
     @cached
     def explicit(self) -> bool:
@@ -67,22 +68,31 @@ class Problem:
         """A typical Kᵢᵢ."""
         return float(np.mean(self.points.lengths**2)) or 1.0
 
-    def lift(self, beta: Array) -> Array:
+    def lift(self, beta: Array, *, exactly: bool = False) -> Array:
         """The weight vector that β gives."""
         if not self.explicit:
             return beta.copy()
-        if not self._cancels(beta):
+        if not (exactly or self._cancels(beta)):
             return self.points.combine(beta)
         from svm_qp.native.loops import combine_exactly
 
         return combine_exactly(self.points.data, beta)
 
-    def miss(self, beta: Array) -> Array:
+    def miss(self, beta: Array, *, exactly: bool = False) -> Array:
         """Aβ − total."""
-        if not self._cancels(beta):
+        if not (exactly or self._cancels(beta)):
             return self.A @ beta - self.total
         used = np.flatnonzero(beta)
         return np.array([math.fsum(a[used] * beta[used]) for a in self.A]) - self.total
+
+    def drifted(self, state: State) -> bool:
+        """Whether w and β disagree by more than rounding. At a huge σ, a long step does that."""
+        if not self.explicit:
+            return False
+        rounding = 16 * EPS * (self.points.lengths @ np.abs(state.beta))
+        return bool(
+            np.abs(state.u - self.lift(state.beta)).max() > rounding + 1e-10 * np.abs(state.u).max()
+        )
 
     def _cancels(self, beta: Array) -> bool:
         """Whether the terms of sums over β dwarf the sums, which must then be formed exactly."""
@@ -104,7 +114,8 @@ class Problem:
         """What a violation is measured against: one margin, or all that the scores can reach."""
         lengths = self.points.lengths
         margin = self.margin(b)
-        return min(margin, float(lengths.max() * (lengths @ np.abs(beta)))) or margin
+        reach = max(float(lengths.max() * (lengths @ np.abs(beta))), self.least_unit)
+        return min(margin, reach) or margin
 
     def largest_sigma(self, beta: Array, unit: float, noise: float) -> float:
         """The weakest proximal term that still holds β steady against `noise` in the residuals."""
