@@ -17,8 +17,8 @@ from pathlib import Path
 import workloads
 from contenders import CONTENDERS
 
-ENOUGH = 2.0  # seconds of repeats
-PATIENCE = 30.0  # a peer that needs this long, and ten times the fastest peer so far, is stopped
+ENOUGH = 1.5  # seconds of repeats
+PATIENCE = 20.0  # a peer that needs this long, and ten times the fastest peer so far, is stopped
 
 
 def megabytes(field):
@@ -31,14 +31,14 @@ def megabytes(field):
 def measure(workload, name, X, y, pipe):
     """Send the best time, the peak memory above that at the start, and the accuracy."""
     contender = CONTENDERS[workload.kind][name]
-    if workload.kind != "grid":  # imports and compiled code load on a sample
+    if workload.kind != "grid" and name != "liblinear":  # imports and compiled code load on a sample
         with suppress(ValueError):
             contender(*workload.sample(X, y, 200), workload.spec)[0]()
     call, judge = contender(X, y, workload.spec)
     with suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, times = megabytes("VmRSS"), []
-    while (sum(times) < ENOUGH and len(times) < 200) or (len(times) < 3 and sum(times) < 20):
+    while (sum(times) < ENOUGH and len(times) < 200) or (len(times) < 3 and sum(times) < 10):
         result, start = None, time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

@@ -53,7 +53,7 @@ def polished(point: Point, on_bounds: bool, run: Run) -> Point | None:
             return None
         if state is not None and run.tol <= SOLVED and is_blurred(problem, state):
             state = refine(problem, state, *limits)
-        return state and reduction.point(state)
+        return None if state is None else reduction.point(state)
 
 
 def _is_far(problem: Problem, state: State, start: State) -> bool:
