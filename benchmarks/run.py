@@ -31,7 +31,9 @@ def megabytes(field):
 def measure(workload, name, X, y, pipe):
     """Send the best time, the peak memory above that at the start, and the accuracy."""
     contender = CONTENDERS[workload.kind][name]
-    if workload.kind != "grid" and name != "liblinear":  # imports and compiled code load on a sample
+    if (
+        workload.kind != "grid" and name != "liblinear"
+    ):  # imports and compiled code load on a sample
         with suppress(ValueError):
             contender(*workload.sample(X, y, 200), workload.spec)[0]()
     call, judge = contender(X, y, workload.spec)

@@ -225,3 +225,8 @@ def test_import_loads_no_heavy_library():
     heavy = "{'numba', 'sklearn', 'cvxpy', 'cvxopt', 'pandas', 'matplotlib'}"
     code = f"import sys, svm_qp; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_smo_carries_on_where_newton_meets_an_indefinite_kernel():
+    X = np.random.default_rng(0).normal(size=(6000, 4))
+    assert sq.KernelDual(X, X[:, 0] + X[:, 1] ** 2 > 1, kernel="sigmoid").solve().kkt.ok

@@ -154,3 +154,28 @@ def test_cross_validation_with_default_grids_and_a_precomputed_kernel(moons):
     assert sq.SVCCV().fit(X * 1e4, y).best_score_ == sq.SVCCV().fit(X, y).best_score_ > 0.85
     stored = sq.SVCCV(Cs=3, kernel="precomputed").fit(sq.RBF(gamma=2)(X), y)
     assert stored.best_score_ == sq.SVCCV(Cs=3, gammas=[2]).fit(X, y).best_score_
+
+
+def test_folds_given_as_masks_and_a_scorer_that_needs_the_frame():
+    X, y = load_wine(return_X_y=True, as_frame=True)
+    mask = np.arange(len(y)) % 3 > 0
+
+    def scorer(model, X, y):
+        return np.average(model.predict(X) == y, weights=X["ash"]) - model.C / 1e3
+
+    options = {"cv": [(mask, ~mask)], "scoring": scorer}
+    ours = sq.SVCCV(Cs=[1, 10], gammas=[1e-3], **options).fit(X, y)
+    theirs = GridSearchCV(svm.SVC(gamma=1e-3), {"C": [1, 10]}, **options).fit(X, y)
+    assert ours.cv_results_["mean_test_score"] == approx(theirs.cv_results_["mean_test_score"])
+
+
+def test_a_negative_rho_keeps_scikit_learns_signs(raw_cancer):
+    ours, theirs = (m.NuSVC(kernel="sigmoid").fit(*raw_cancer) for m in (sq, svm))
+    assert ours.score(*raw_cancer) == approx(theirs.score(*raw_cancer), abs=0.02)
+    assert sq.audit(ours, *raw_cancer).kkt.ok
+
+
+def test_a_linear_nu_svc_resumes(cancer):
+    model = sq.NuSVC(kernel="linear", warm_start=True, tol=1e-8).fit(*cancer)
+    cold = sq.NuSVC(kernel="linear", nu=0.4, tol=1e-8).fit(*cancer)
+    assert model.set_params(nu=0.4).fit(*cancer).coef_ == approx(cold.coef_)

@@ -13,7 +13,7 @@ from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import svm_qp as sq
-from svm_qp.base.threads import parallel_map, thread_count
+from svm_qp.base.threads import parallel_map, serial_blas, thread_count
 
 
 def large():
@@ -108,3 +108,15 @@ def test_loops_compile_where_no_cache_can_be_written():
     scope = {}
     exec("def double(x): return 2 * x", scope)  # it has no file, so Numba has nowhere to cache it
     assert compiled()(scope["double"])(4) == 8
+
+
+def test_the_blas_limit_is_set_and_lifted_by_different_threads():
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2), ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        before, hold = counts(), serial_blas()
+        first.submit(hold.__enter__).result()
+        assert counts() == {1}
+        second.submit(hold.__exit__, None, None, None).result()
+        assert counts() == before

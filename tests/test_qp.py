@@ -1,10 +1,13 @@
 """The QP object, and QPs of the user's own."""
 
+from contextlib import nullcontext
+
 import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from pytest import approx
+from scipy.optimize import linprog
 
 import svm_qp as sq
 
@@ -154,3 +157,33 @@ def test_a_kernel_rounded_through_float32_counts_as_convex(moons):
 def test_a_malformed_qp_is_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         sq.QP(**{"P": np.eye(2), "q": [0, 0]} | arguments)
+
+
+@pytest.mark.parametrize("backend", ["auto", "cvxopt"])
+def test_an_optimum_at_zero(backend):
+    G = [[1, 1, 0, 1], [1, 1, -2, 0], [2, 2, 1, 2]]
+    for qp in (
+        sq.QP(np.eye(2), [1, 1], lb=0),
+        sq.QP(np.eye(2), [1, 1], G=-np.eye(2), h=[0, 0]),
+        sq.QP(np.diag([1.0, 0, 0, 0]), [-2, -2, 1, 1], G=G, h=[0, 2, 2], lb=0),
+    ):
+        assert qp.solve(backend).x == approx(0, abs=1e-12)
+        assert not qp.check(np.full(qp.n, 1e-6)).ok
+
+
+@pytest.mark.parametrize("backend", ["auto", "cvxopt"])
+@pytest.mark.parametrize("seed", range(60))
+def test_verdicts_on_small_degenerate_qps_match_linear_programming(seed, backend):
+    rng = np.random.default_rng(seed)
+    n, m = rng.integers(2, 7), rng.integers(1, 9)
+    G, h, q = rng.integers(-2, 3, (m, n)), rng.integers(-1, 3, m), rng.integers(-2, 3, n)
+    B, lb = rng.integers(-1, 2, (2, n)) * (seed % 3 > 0), np.where(rng.random(n) < 0.7, 0, -np.inf)
+    qp = sq.QP(B.T @ B, q, G=G, h=h, lb=lb)
+    if linprog(0 * q, G, h, bounds=[(low, None) for low in lb]).status == 2:
+        expected = pytest.raises(sq.InfeasibleError)
+    elif linprog(q, G, 0 * h, B, [0, 0], [(max(low, -1), 1) for low in lb]).fun < -1e-9:
+        expected = pytest.raises(sq.UnboundedError)
+    else:
+        expected = nullcontext()
+    with expected:
+        assert qp.solve(backend).status == "optimal"

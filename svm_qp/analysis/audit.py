@@ -92,7 +92,7 @@ def audit(
     for at, (name, rows) in enumerate(tasks.items()):
         problem, given = twin._formulation(data, rows), starts[[at]].toarray()[0, rows]
         own = twin._unscaled(problem, given)
-        unit = sign * (np.abs(own).sum() / np.abs(given).sum() if given.any() else 1.0)
+        unit = sign * (own @ given / (given @ given) if given.any() else 1.0)
         w = None if held is None or not problem._space.linear else unit * held[at]
         reports[name] = problem.check(
             alpha=problem._alpha(own),

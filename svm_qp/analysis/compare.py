@@ -101,7 +101,7 @@ def compare(
 ) -> Comparison:
     """Solve each formulation on each backend. `options` go to `solve`; a failure becomes a row."""
     if not formulations or not all(isinstance(f, Formulation) for f in formulations):
-        raise ValueError("compare takes one or more formulations, then backends=[...].")
+        raise ValueError("compare takes formulations on data in memory, then backends=[...].")
     if len({len(f.sample_weight) for f in formulations}) > 1:
         raise ValueError("The formulations have different numbers of rows, so cannot be compared.")
     backends = [backends] if isinstance(backends, str) else list(backends)

@@ -14,6 +14,7 @@ from svm_qp.analysis.plain import plain_problem, plain_state
 from svm_qp.backends.nearby import NearbyStart
 from svm_qp.base.arrays import Array, read_only
 from svm_qp.base.display import Displayed, Table
+from svm_qp.base.errors import NonConvexError
 from svm_qp.base.threads import serial_blas
 from svm_qp.formulations import KernelDual, Solution
 from svm_qp.formulations.classification import CSVC
@@ -82,6 +83,8 @@ def leave_one_out(solution: Solution) -> LeaveOneOut:
     if not isinstance(problem, CSVC):
         raise ValueError(f"leave_one_out needs a hard or soft margin, not a {problem.title}.")
     dual = problem._as(KernelDual)._with_stored_kernel()
+    if dual.qp.convex is False:
+        raise NonConvexError("The kernel is indefinite, so a refit has no single answer.")
     tol = min(solution.kkt.tol, 1e-8)
     full = dual.solve(tol=tol, warm_start=solution)
     y, weights, values = problem.signs, problem.sample_weight, np.array(full.decision_values)

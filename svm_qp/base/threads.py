@@ -40,7 +40,9 @@ def _blas() -> list[Any]:
 
 def _set_blas(counts: Sequence[int]) -> None:
     for library, count in zip(_blas(), counts, strict=True):
-        library.set_num_threads(count)
+        # From 3.8, threadpoolctl obeys only the first thread that asks. Ours take turns, and a
+        # limit that one of them set but another could not lift would outlast the solve.
+        getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
 
 
 def _after_fork() -> None:
@@ -51,7 +53,12 @@ def _after_fork() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    # OpenBLAS stops its threads around a fork, and must not be resized meanwhile.
+    os.register_at_fork(
+        before=lambda: _shared.lock.acquire(),
+        after_in_parent=lambda: _shared.lock.release(),
+        after_in_child=_after_fork,
+    )
 
 
 @contextmanager

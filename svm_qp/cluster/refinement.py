@@ -180,7 +180,7 @@ class Refinement:
         miss = float(np.abs(shares - (sides < 0))[sides != 0].max(initial=0))
         statement = "αᵢ = Cᵢ inside the margin and 0 outside"
         groups = Finding(SLACKNESS, "rows left on the workers", statement, miss, miss <= tol)
-        report = report.renumbered(np.maximum(finer.keys, -1))
+        report = report.renumbered(finer.keys)
         return replace(
             report, findings=(*report.findings, groups), objective=solution.kkt.objective
         )

@@ -21,7 +21,6 @@ class ChunkedSolution(Frozen, Displayed):
     """As `Solution`, but whatever has an entry for each row is a lazy Dask array.
 
     passes, traffic: how often the solve read the data, and the bytes that the workers sent back.
-    In `kkt`, row −1 is a group of rows that stayed on the workers.
     """
 
     def __init__(
@@ -48,6 +47,11 @@ class ChunkedSolution(Frozen, Displayed):
         request, summary, local, _ = vars(self._outcome).values()
         density = local.alpha / summary.weights
         return self.formulation.chunks.per_row(multipliers, request, summary.keys, density)
+
+    @property
+    def coefficients(self) -> Any:
+        """yα."""
+        return self.alpha * (2 * (self.formulation.y == self.formulation.classes[1]) - 1)
 
     @property
     def decision_values(self) -> Any:

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svm_qp.base.arrays import Array, Matrix, as_matrix, as_number, as_weights, take_rows
-from svm_qp.base.errors import NotConvergedError, NotSeparableError
+from svm_qp.base.errors import NotConvergedError, SVMQPError
 from svm_qp.base.frozen import cached
 from svm_qp.base.lazy import refuse_to_gather
 from svm_qp.estimators.expansion import Expansion
@@ -161,9 +161,9 @@ class BaseSVM(BaseEstimator):
             start = problem._alpha(self._unscaled(problem, coefficients))
         try:
             return self._summary(self._solve(problem, start), rows)
-        except NotSeparableError as error:
+        except SVMQPError as error:
             if len(rows) < len(data.weights):
-                labels = " and ".join(map(repr, error.witness.formulation.classes.tolist()))
+                labels = " and ".join(map(repr, getattr(problem, "classes", rows[:0]).tolist()))
                 error.args = (f"For the classes {labels}, counting only their rows: {error}",)
             raise
 

@@ -182,13 +182,13 @@ class NuSVC(BaseClassifier):
         plain = NuSVCDual(**pair | {"sample_weight": data.weights[rows]}, nu=self.nu)
         if (self.class_weight_ == 1).all():
             return plain
-        return KernelDual(**pair, C=1 / self._unit(self._solve(plain)))
+        return KernelDual(**pair, C=1 / abs(self._unit(self._solve(plain))))
 
     def _unit(self, solution: Solution) -> float:
-        return abs(solution.rho or 1.0)
+        return solution.rho or 1.0  # an indefinite kernel can make it negative, as in LIBSVM
 
     def _unscaled(self, problem: Any, coefficients: Array) -> Array:
         if not isinstance(problem, NuSVCDual):
             return coefficients
         total = problem.nu * problem.sample_weight.sum()
-        return coefficients * total / (np.abs(coefficients).sum() or 1)
+        return coefficients * total / (problem.signs @ coefficients or 1)

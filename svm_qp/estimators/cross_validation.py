@@ -1,5 +1,6 @@
 """Choosing C and gamma by cross-validation."""
 
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from svm_qp.base.arrays import Array, as_count, as_positive
@@ -68,23 +70,26 @@ class SVCCV(ClassifierMixin, BaseEstimator):
                     Scaling.fit(data.X[data.weights > 0])(data.X) if self.scale else data.X,
                     data.weights,
                 )
-        folds = list(check_cv(self.cv, labels, classifier=True).split(data.X, labels, groups))
-        scorer, weighted = check_scoring(model, self.scoring), sample_weight is not None
+        if isinstance(self.scoring, list | tuple | set | dict):
+            raise ValueError("scoring must be one name or function, since it picks the best model.")
+        splits = check_cv(self.cv, labels, classifier=True).split(data.X, labels, groups)
+        numbers = np.arange(len(labels))  # a fold may be a mask
+        folds = [(np.sort(numbers[train]), numbers[test]) for train, test in splits]
+        search = _Search(
+            data,
+            labels,
+            X if hasattr(model, "feature_names_in_") else None,
+            self.Cs_,
+            self.scale,
+            check_scoring(model, self.scoring),
+            sample_weight is not None,
+        )
         tasks = [
-            (
-                clone(model).set_params(gamma=gamma or "scale"),
-                data,
-                labels,
-                fold,
-                self.Cs_,
-                self.scale,
-                scorer,
-                weighted,
-            )
+            (clone(model).set_params(gamma=gamma or "scale"), *fold)
             for gamma in self.gammas_
             for fold in folds
         ]
-        scores = spread(_score_fold, tasks, self.n_jobs)
+        scores = spread(search.score_fold, tasks, self.n_jobs)
         table = np.reshape(scores, (len(self.gammas_), len(folds), -1)).transpose(2, 0, 1)
         self._record(table.reshape(-1, len(folds)))
 
@@ -152,30 +157,36 @@ def _grid(values: Any, name: str, low: float, high: float) -> Array:
     return np.unique([as_positive(value, f"each of {name}") for value in values])
 
 
-def _score_fold(
-    model: SVC,
-    whole: Data,
-    labels: Array,
-    fold: tuple[Array, Array],
-    Cs: Array,
-    scale: bool,
-    scorer: Any,
-    weighted: bool,
-) -> list[float]:
-    """The held-out score of each C. Only the training rows reach the scaling and the solves."""
-    train, test = np.sort(fold[0]), fold[1]
-    X_train, X_test = whole.X[train], whole.X[test]
-    if model.__sklearn_tags__().input_tags.pairwise:
-        X_train, X_test = X_train[:, train], X_test[:, train]
-    data = model._prepare(X_train, labels[train], whole.weights[train], scale)
-    fits: list[dict[str, Fit]] = [{} for _ in Cs]
-    for name, rows in model._tasks(data).items():
-        problem, solution = model._formulation(data, rows)._with_stored_kernel(), None
+@dataclass(frozen=True, eq=False)
+class _Search:
+    """What all the folds share. `frame` is X as it came, if that has column names."""
+
+    whole: Data
+    labels: Array
+    frame: Any
+    Cs: Array
+    scale: bool
+    scorer: Any
+    weighted: bool
+
+    def score_fold(self, model: SVC, train: Array, test: Array) -> list[float]:
+        """The held-out score of each C. Only the training rows reach the scaling and the solves."""
+        whole, Cs = self.whole, self.Cs.tolist()
+        X_train, X_test = whole.X[train], whole.X[test]
+        if model.__sklearn_tags__().input_tags.pairwise:
+            X_train, X_test = X_train[:, train], X_test[:, train]
+        elif self.frame is not None:
+            X_train, X_test = (_safe_indexing(self.frame, rows) for rows in (train, test))
+        data = model._prepare(X_train, self.labels[train], whole.weights[train], self.scale)
+        fits: list[dict[str, Fit]] = [{} for _ in Cs]
+        for name, rows in model._tasks(data).items():
+            problem, solution = model._formulation(data, rows)._with_stored_kernel(), None
+            for C, fitted in zip(Cs, fits, strict=True):
+                solution = model._solve(problem._as(type(problem), C=C), solution)
+                fitted[name] = model._summary(solution, rows)
+        scores, options = [], {"sample_weight": whole.weights[test]} if self.weighted else {}
         for C, fitted in zip(Cs, fits, strict=True):
-            solution = model._solve(problem._as(type(problem), C=float(C)), solution)
-            fitted[name] = model._summary(solution, rows)
-    scores, options = [], {"sample_weight": whole.weights[test]} if weighted else {}
-    for fitted in fits:
-        model._adopt(data, fitted)
-        scores.append(scorer(model, X_test, labels[test], **options))
-    return scores
+            model.C = C
+            model._adopt(data, fitted)
+            scores.append(self.scorer(model, X_test, self.labels[test], **options))
+        return scores

@@ -149,6 +149,10 @@ class Formulation(Frozen, Displayed, ABC):
         """A starting point for the QP. The solvers move it into the box and onto the sums."""
         if isinstance(given, Point):
             return given
+        if hasattr(given, "kkt") and not isinstance(given, Solution):
+            raise ValueError(
+                f"warm_start must be a Solution or its α, not a {type(given).__name__}."
+            )
         view, w, y = self._view, None, np.zeros(len(self._view.A))
         alpha = given.alpha if isinstance(given, Solution) else given
         alpha = as_vector(alpha, "warm_start", self._space.n) * (self.sample_weight > 0)

@@ -72,7 +72,7 @@ def staged(
     lower, upper = problem.lower, problem.upper
     beta, plan = problem.feasible(start.beta), Descent(problem, tol, polish)
     scores = problem.scores(problem.lift(beta)) if beta.any() else np.zeros(len(beta))
-    best, setbacks = np.inf, 0
+    best, value, setbacks = np.inf, np.inf, 0
     while True:
         plan.restart()
         converged = descend(problem, beta, scores, plan, budget)
@@ -82,7 +82,12 @@ def staged(
         state = State(beta.copy(), (low + high) / 2, u)
         r = problem.residual(state, scores)
         violation = 2 * float(violations(beta, r, lower, upper).max()) / problem.unit(beta, state.b)
-        gap = relative_gap(beta, r, lower, upper, problem.value(beta, scores))
+        last_value, value = value, problem.value(beta, scores)
+        gap = relative_gap(beta, r, lower, upper, value)
+        if not plan.may_hand_over and value < last_value - 1e-12 * abs(value):
+            setbacks = min(
+                setbacks, 2
+            )  # under an indefinite kernel, a descent can raise violations
         if budget.exhausted or setbacks > MAX_SETBACKS:
             break
         # At a huge C, a gap that the descent cannot close is the polish's job too.
@@ -95,8 +100,9 @@ def staged(
         elif stuck or setbacks > 4:
             if not plan.may_hand_over and not converged:
                 break
-            # Newton cannot factor a huge or an indefinite face. Then the descent carries on alone.
-            if plan.may_hand_over and (yield from newton(problem, state, tol, budget)):
+            # Newton fails on a huge or an indefinite face. Then the descent carries on alone.
+            factored = plan.may_hand_over and (yield from newton(problem, state, tol, budget))
+            if factored and problem.points.is_psd:
                 return
             plan.may_hand_over, plan.may_polish = False, polish
         elif violation <= plan.tol:

@@ -206,7 +206,7 @@ class Checker:
         scale = abs(objective) if qp.margin_unit else abs(quadratic) / 2 + np.abs(qp.q) @ np.abs(x)
         if self._is_dual:  # except in ν-SVR on constant targets, where α and α* cancel
             scale = max(scale, 1e-6 * units.gradient * np.abs(x).sum())
-        scale += TINY
+        scale += units.least_objective
         test("gap", [Block("objective", 1)], np.array([gap / scale]), gap_noise / scale, self.tol)
         if isinstance(qp.P, Gram) and not lifted and not qp.P.factored:
             # Each kernel value is rounded, which moves the optimum itself by about this much.

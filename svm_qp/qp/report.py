@@ -81,9 +81,17 @@ class KKTReport(Displayed):
         return cls(findings, tol, objective, Point(np.empty(0)), np.empty(0))
 
     def renumbered(self, rows: Array) -> "KKTReport":
-        """This report on a part of the data, in the row numbers of the whole. It holds no point."""
+        """This report on a part of the data, in the row numbers of the whole. It holds no point.
+
+        A negative number stands for no one row, and is left out.
+        """
         findings = tuple(
-            replace(f, worst_rows=() if f.block == "w" else tuple(rows[[*f.worst_rows]].tolist()))
+            replace(
+                f,
+                worst_rows=()
+                if f.block == "w"
+                else tuple(row for row in rows[[*f.worst_rows]].tolist() if row >= 0),
+            )
             if f.worst_rows
             else f
             for f in self.findings

@@ -29,6 +29,7 @@ class Units:
     multiplier: Any
     equality: Any
     resolution: float = 1.0
+    least_objective: float = TINY
 
 
 def units_at(qp: "QP", x: Array, z: Array, y: Array, gradient_terms: Array) -> Units:
@@ -50,16 +51,38 @@ def units_at(qp: "QP", x: Array, z: Array, y: Array, gradient_terms: Array) -> U
     # Any other QP: each entry counts relative to its own terms. Those may all be zero, so a
     # thousandth of the largest of its kind, after equilibration, is added.
     columns, rows = equilibrate(qp)
+    natural = _natural_size(qp, columns, rows)
     rows = rows[: len(z)]
-    variable = np.abs(x) + 1e-3 * columns * np.abs(x / columns).max() + TINY
-    pull = 1e-3 * (gradient_terms * columns).max()
+    variable = np.abs(x) + 1e-3 * columns * max(np.abs(x / columns).max(), 1e-3 * natural) + TINY
+    slope = (
+        float((columns * (np.abs(qp.q) + natural * columns * np.abs(qp.P.diagonal()))).max()) or 1.0
+    )
+    pull = 1e-3 * max((gradient_terms * columns).max(), 1e-3 * slope)
     return Units(
         variable,
         gradient_terms + pull / columns + TINY,
         qp.G.size(variable) + np.abs(qp.h) + TINY,
         np.abs(z) + pull * rows + TINY,
         qp.A.size(variable) + np.abs(qp.b) + TINY,
+        least_objective=1e-6 * natural * slope + TINY,
     )
+
+
+def _natural_size(qp: "QP", columns: Array, rows: Array) -> float:
+    """The least size that the data suggests for an equilibrated x, to go by when x is zero."""
+    curvature = qp.P.diagonal()
+    hints = np.abs(
+        np.concatenate(
+            [
+                qp.q / np.where(curvature > 0, curvature, np.inf) / columns,
+                rows * np.concatenate([qp.h, qp.b]),
+                qp.lb / columns,
+                qp.ub / columns,
+            ]
+        )
+    )
+    hints = hints[(hints > 0) & (hints < np.inf)]
+    return float(hints.min()) if len(hints) else 1.0
 
 
 def multiplier_size(alpha: Array, caps: Array) -> Array:
