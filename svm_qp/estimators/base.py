@@ -152,7 +152,9 @@ class BaseSVM(BaseEstimator):
             (data, rows, None if starts is None else starts[[at]].toarray()[0, rows])
             for at, rows in enumerate(tasks.values())
         ]
-        self._adopt(data, dict(zip(tasks, spread(self._fit_task, jobs), strict=True)))
+        small = max(map(len, tasks.values())) ** 2 * (20 + data.X.shape[1]) < 3e7
+        fits = spread(self._fit_task, jobs, small=small)
+        self._adopt(data, dict(zip(tasks, fits, strict=True)))
         return self._warned()
 
     def _fit_task(self, data: Data, rows: Array, coefficients: Array | None) -> Fit:

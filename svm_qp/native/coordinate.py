@@ -18,7 +18,7 @@ from svm_qp.native.staged import Descent
 
 PENALTY = 0.05  # ρ, relative to a typical ‖xᵢ‖²
 RELAX = 1.6  # over-relaxation, which halves the sweeps once the free set has settled
-HOT = 0.1  # violations above this share of the last sweep's get further visits
+HOT = 0.2  # violations above this share of the last sweep's get further visits
 HOLD = 0.01  # a variable held by less than this many margins is never shrunk
 
 

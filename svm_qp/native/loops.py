@@ -218,9 +218,9 @@ def sweep(
         order[k], order[other] = order[other], order[k]
     again, repeats = np.empty(size, np.intp), 0
     for visit in range(2 * size):
-        if visit >= size and not 0 < repeats <= size // 4:
+        if visit >= size and not 0 < repeats <= size // 16:
             break
-        if visit >= size + 30 * repeats:
+        if visit >= size + 12 * repeats:
             break
         i = order[visit] if visit < size else again[(visit - size) % repeats]
         start, end, group, old = index(ends[i]), index(ends[i + 1]), groups[i], beta[i]

@@ -28,7 +28,11 @@ def polish(problem: Problem, state: State, budget: Budget, free: Array | None) -
         free = problem.free(state.beta) | (wrong > noise)
     largest = 3 * count(free) + 100  # a guess that grows past this is diverging
     while True:
-        near = free | (wrong >= -max(20 * wrong.max(), 1e-3 * unit)) | (len(r) <= 300)
+        near = (
+            free
+            | (wrong >= -max(20 * wrong.max(), 1e-3 * unit))
+            | (len(r) <= (300 if problem.explicit else 100))
+        )
         if not problem.explicit:
             near |= state.u != state.beta
         if not near.any():

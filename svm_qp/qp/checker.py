@@ -88,7 +88,7 @@ class Checker:
             if not changed:
                 return last_product
             travelled += float(np.abs(step).sum()) + total / 20
-            if changed < 0.8 * np.count_nonzero(x) and travelled < 2 * total and self.qp.n > 500:
+            if changed < 0.8 * np.count_nonzero(x) and travelled < 2 * total and self.qp.n > 200:
                 self._last = x.copy(), last_product + P @ step, travelled
                 return self._last[1]
         self._last = x.copy(), P @ x, total
