@@ -16,6 +16,7 @@ from pathlib import Path
 
 import workloads
 from contenders import CONTENDERS
+from joblib.externals.loky import get_reusable_executor
 
 ENOUGH = 1.5  # seconds of repeats
 PATIENCE = 20.0  # a peer that needs this long, and ten times the fastest peer so far, is stopped
@@ -56,6 +57,7 @@ def measure(workload, name, X, y, pipe):
             )
         )
     )
+    get_reusable_executor().shutdown()  # GridSearchCV's workers would outlive this process
 
 
 def contest(workload, folder):

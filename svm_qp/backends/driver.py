@@ -10,7 +10,7 @@ import numpy as np
 from svm_qp.backends import certificates
 from svm_qp.backends.auto import choose, name_of
 from svm_qp.backends.backend import Candidate, Run
-from svm_qp.backends.polish import is_cheap, polished
+from svm_qp.backends.polish import is_cheap, leaves_w_loose, polished
 from svm_qp.backends.result import QPSolution, Stats
 from svm_qp.base.arrays import as_positive
 from svm_qp.base.budget import Budget, Progress
@@ -118,7 +118,9 @@ def _reports(candidate: Candidate, run: Run) -> Iterator[tuple[KKTReport, bool]]
         if point is not None:
             yield run.checker(point), True
     if polish_first:
-        yield run.checker(candidate.point), False
+        report = run.checker(candidate.point)
+        if not report.ok or candidate.on_bounds or not leaves_w_loose(report, run):
+            yield report, False
 
 
 def _error(report: KKTReport) -> float:

@@ -14,7 +14,7 @@ from svm_qp.base.arrays import Array, count
 from svm_qp.native import polish as native
 from svm_qp.native.faces import step_time
 from svm_qp.native.problem import Problem, State
-from svm_qp.qp import QP, Point
+from svm_qp.qp import QP, KKTReport, Point
 
 SOLVED = 1e-6  # the residual and gap within which a backend has done the solving
 FEW_ROWS = 200
@@ -29,6 +29,17 @@ def is_cheap(candidate: Candidate, run: Run) -> bool:
         return len(run.reduction.q) <= FEW_ROWS
     low, high = run.reduction.active(candidate.point, True)
     return step_time(run.reduction.problem, count(~low & ~high), len(low)) < 2e6
+
+
+def leaves_w_loose(report: KKTReport, run: Run) -> bool:
+    """Whether a gap that is small beside a huge objective still lets a score be off by 1%.
+
+    It uses ‖w − w*‖² ≤ 2 · gap. Such an interior point is no answer unless the polish mends it.
+    """
+    if not run.reduction or not run.reduction.problem.explicit or run.tol > SOLVED:
+        return False
+    distance = np.sqrt(2 * report.gap * abs(report.objective))
+    return bool(distance * run.reduction.vectors.lengths.max() > 1e-2)
 
 
 def polished(point: Point, on_bounds: bool, run: Run) -> Point | None:

@@ -13,7 +13,7 @@ from svm_qp.kernels import Embedding, Features, Function, Kernel, Linear
 from svm_qp.kernels.precomputed import Stored
 
 FeatureMap = Callable[[Any], Any]
-MAX_STORED = 6_000  # rows of a Gram matrix that is kept whole: 288 MB
+MAX_STORED = 6_000  # rows of a Gram matrix that is kept whole: 432 MB with its float32 copy
 
 
 class Space:

@@ -44,18 +44,29 @@ class Precomputed(Kernel):
 
 
 class Stored(Embedding):
-    """Some `rows` of a matrix of kernel values, whose columns are the training points."""
+    """Some `rows` of a matrix of kernel values, whose columns are the training points.
+
+    `halved` is the same matrix in float32, where it is worth keeping for many solves.
+    """
 
     _first_copy: Array | None = None
 
-    def __init__(self, values: Array, rows: Array | None = None, *, square: bool = True) -> None:
-        self.values, self.square = values, square
+    def __init__(
+        self,
+        values: Array,
+        rows: Array | None = None,
+        *,
+        square: bool = True,
+        halved: Array | None = None,
+    ) -> None:
+        self.values, self.square, self.dtype, self._halved = values, square, values.dtype, halved
         self.rows = np.arange(len(values)) if rows is None else rows
 
     @classmethod
     def of(cls, points: Embedding) -> Self:
         """The Gram matrix of other points, with what is known about them."""
-        stored = cls(points.gram())
+        values, safe = points.gram(), points.single() is not points
+        stored = cls(values, halved=values.astype(np.float32) if safe else None)
         stored.is_psd, stored._first_copy = points.is_psd, points.first_copy
         return stored
 
@@ -67,7 +78,12 @@ class Stored(Embedding):
         return len(self.rows)
 
     def take(self, rows: Array | slice) -> Self:
-        return type(self)(self.values, self.rows[rows].copy(), square=self.square)
+        return type(self)(
+            self.values, self.rows[rows].copy(), square=self.square, halved=self._halved
+        )
+
+    def single(self) -> Self:
+        return self if self._halved is None else type(self)(self._halved, self.rows)
 
     def embed(self, X: Matrix) -> Self:
         return type(self)(dense(X), square=False)
