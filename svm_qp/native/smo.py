@@ -27,9 +27,6 @@ FLOAT32_GAIN = 1e-4  # how far the violation may fall before the gradient is com
 def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget: Budget) -> bool:
     """Improve β in place, from the exact Kβ. True once the unshrunk variables meet `plan.tol`."""
     active = ActiveGradient(problem, problem.p + scores, plan.precise)
-    # With dear kernel values and few rows, a smaller block saves more than its extra rounds cost.
-    dear = problem.points.value_cost > 100 and len(beta) < 8 * WORKING_SET
-    size, whole_size = (WORKING_SET // 2, WORKING_SET) if dear else (WORKING_SET, WHOLE)
     value, random = problem.value(beta, scores), np.random.default_rng(0)
     chosen, block, unit, fresh, to_bounds = np.empty(0, np.intp), np.empty(0), 0.0, 0.0, 1.0
     for turn in itertools.count():
@@ -55,17 +52,17 @@ def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget:
             continue
 
         keep = wrong >= -max(violation / 2, HOLD * unit)
-        if len(at) > size and violation and count(keep) < 0.8 * len(at) and beta.any():
+        if len(at) > WORKING_SET and violation and count(keep) < 0.8 * len(at) and beta.any():
             active.shrink(keep)
             chosen, block = (np.cumsum(keep) - 1)[chosen[keep[chosen]]], np.empty(0)
             continue
 
-        whole = len(at) <= whole_size
+        whole = len(at) <= WHOLE
         if whole:
             chosen = np.arange(len(at))
         else:
-            crowded = violation > 0.3 * unit and violators > size
-            chosen = _select(size, r, wrong, chosen[free[chosen]], crowded * to_bounds**2, random)
+            crowded = violation > 0.3 * unit and violators > WORKING_SET
+            chosen = _select(r, wrong, chosen[free[chosen]], crowded * to_bounds**2, random)
         if not whole or len(block) != len(at):
             block, scale = active.block(chosen)
         moved, box = x[chosen], (lower[chosen], upper[chosen], active.groups[chosen])
@@ -96,15 +93,15 @@ def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget:
 
 
 def _select(
-    size: int, r: Array, wrong: Array, recent: Array, at_random: float, random: np.random.Generator
+    r: Array, wrong: Array, recent: Array, at_random: float, random: np.random.Generator
 ) -> Array:
     """The worst violators in each direction, and the last set's free variables against zigzag.
 
     The worst violators lie together, and a few steps mend them all. So while variables are still
     streaming to their bounds, a share is drawn `at_random` from everywhere near the margin.
     """
-    recent = recent[: size // 2]
-    room, priority = size - len(recent), wrong.copy()
+    recent = recent[: WORKING_SET // 2]
+    room, priority = WORKING_SET - len(recent), wrong.copy()
     priority[recent] = -np.inf
     picked = []
     if drawn := int(0.8 * at_random * room):
