@@ -33,7 +33,7 @@ class Audit(Displayed):
         if others:
             return copy.copy(twin).set_params(tol=tol)._fit(self._data, self._starts)
         problem = twin._formulation(self._data, rows)
-        start = problem._alpha(twin._unscaled(problem, self._starts.toarray()[0, rows]))
+        start = twin._alpha(problem, self._starts.toarray()[0, rows])
         return problem.solve(tol=tol, warm_start=start)
 
     def _tables(self) -> list[Table]:

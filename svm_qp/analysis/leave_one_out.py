@@ -4,6 +4,7 @@ A row with α = 0 can be removed without changing the optimum, so only the suppo
 new solve, and each of those starts from the full solution.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
@@ -93,8 +94,10 @@ def leave_one_out(solution: Solution) -> LeaveOneOut:
         margins = np.where((full.alpha == 0) & (weights > 0), y * values, np.inf)
         rows = np.union1d(rows, [np.where(y == side, margins, np.inf).argmin() for side in (-1, 1)])
     rows, kept = rows[weights[rows] > 0], np.flatnonzero(weights)
-    native = plain_problem(dual, kept), plain_state(full, kept), np.searchsorted(kept, rows)
-    proposals = repeat(None) if problem.constraints else removals(*native)
+    proposals: Iterable[State | None] = repeat(None)
+    if not problem.constraints:
+        native = plain_problem(dual, kept), plain_state(full, kept), np.searchsorted(kept, rows)
+        proposals = removals(*native)
     with serial_blas():
         for row, proposal in zip(rows, proposals, strict=False):
             values[row] = _left_out(full, row, proposal, kept)

@@ -12,6 +12,7 @@ from svm_qp.backends.backend import Candidate, Run
 from svm_qp.backends.conditioning import Scaled, attempts, too_large
 from svm_qp.base.arrays import TINY, Array, Matrix, dense
 from svm_qp.base.budget import Budget
+from svm_qp.native import cholesky
 from svm_qp.qp import QP, Point
 
 SMALL = 300  # up to this many variables, even a sparse system is factored as a dense one
@@ -117,8 +118,7 @@ def _inverse(P: Matrix, added: Matrix, coupled: int) -> Callable[[Array], Array]
         raise ArithmeticError("the Newton system is singular")
 
     def inverse(rhs: Array) -> Array:
-        head = scipy.linalg.blas.dtrsv(U, rhs[:k] - (rhs[k:] / diagonal) @ border, trans=1)
-        head = scipy.linalg.blas.dtrsv(U, head)
+        head = cholesky.solve(U.T, rhs[:k] - (rhs[k:] / diagonal) @ border)
         return np.concatenate([head, (rhs[k:] - border @ head) / diagonal])
 
     return inverse

@@ -82,7 +82,7 @@ class Cvxpy:
         if dialect.iterations:
             options[dialect.iterations] = budget.allow(dialect.most_iterations)
         if dialect.seconds and math.isfinite(budget.time_limit):
-            options[dialect.seconds] = max(budget.time_limit - budget.seconds, 1e-3)
+            options[dialect.seconds] = budget.seconds_left
         problem, x, constraints = _model(m)
         budget.spend(self.name, 0)
         try:

@@ -17,7 +17,8 @@ from svm_qp.native.problem import Problem, State
 from svm_qp.qp import QP, KKTReport, Point
 
 SOLVED = 1e-6  # the residual and gap within which a backend has done the solving
-FEW_ROWS = 200
+CHEAP = 2e6  # modelled nanoseconds for one Newton step
+FEW_ROWS = 200  # up to here, even a solve to a loose tolerance is polished
 FARTHEST = 0.25  # relative to the size of the point
 
 
@@ -28,7 +29,7 @@ def is_cheap(candidate: Candidate, run: Run) -> bool:
     if run.tol > SOLVED:  # a loose tolerance asks for speed
         return len(run.reduction.q) <= FEW_ROWS
     low, high = run.reduction.active(candidate.point, True)
-    return step_time(run.reduction.problem, count(~low & ~high), len(low)) < 2e6
+    return step_time(run.reduction.problem, count(~low & ~high), len(low)) < CHEAP
 
 
 def leaves_w_loose(report: KKTReport, run: Run) -> bool:
@@ -44,13 +45,13 @@ def leaves_w_loose(report: KKTReport, run: Run) -> bool:
 
 def polished(point: Point, on_bounds: bool, run: Run) -> Point | None:
     """The exact optimum beside `point`, or `None` if none is found there."""
-    from svm_qp.native.refine import is_blurred, refine, settle  # this imports Numba
-
     own = None if on_bounds else run.checker(point)
     point = point if own is None else own.point  # with every multiplier filled in
     with np.errstate(all="ignore"):
         if not (reduction := run.reduction):
             return _polish_general(run.checker.qp, point)
+        from svm_qp.native.refine import is_blurred, refine, settle  # this imports Numba
+
         problem, limits = reduction.problem, (run.tol, run.budget)
         start = reduction.state(point, None if on_bounds else reduction.active(point, False))
         guess = None if on_bounds else problem.free(start.beta)
@@ -75,7 +76,7 @@ def _is_far(problem: Problem, state: State, start: State) -> bool:
 
 def _is_small(problem: Problem) -> bool:
     """Whether Newton steps on all the rows of a linear problem cost next to nothing."""
-    return problem.explicit and step_time(problem, len(problem.p), len(problem.p)) < 2e6
+    return problem.explicit and step_time(problem, len(problem.p), len(problem.p)) < CHEAP
 
 
 def _polish_general(qp: QP, point: Point) -> Point | None:

@@ -171,10 +171,11 @@ class Reduction(DualView):
             alpha = np.where(active[0], self.lb, np.where(active[1], self.ub, alpha))
         beta = self.vectors.signs[self._kept] * self._gather(alpha) - self._base
         beta = problem.snapped(np.clip(beta, problem.lower, problem.upper))
-        u = w if w is not None and problem.explicit else problem.lift(given if active else beta)
         if problem.explicit and w is None and not active and not y.any():  # α alone was given
-            u = problem.lift(beta := problem.feasible(beta) if problem.groups is not None else beta)
+            beta = beta if problem.groups is None else problem.feasible(beta)
+            u = problem.lift(beta)
             return State(beta, np.mean(problem.interval(beta, problem.p + problem.scores(u)), 0), u)
+        u = w if w is not None and problem.explicit else problem.lift(given if active else beta)
         return State(beta, y @ self._mix - self._shift, u.copy())
 
     def point(self, state: State) -> Point:

@@ -51,6 +51,11 @@ class Budget:
         return time.perf_counter() - self._start
 
     @property
+    def seconds_left(self) -> float:
+        """What remains of the time limit, kept positive so that it can be another solve's limit."""
+        return max(self.time_limit - self.seconds, 1e-3)
+
+    @property
     def exhausted(self) -> str:
         """The limit that has been reached, or the empty string."""
         if self.iterations >= self.max_iter:

@@ -47,7 +47,7 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """f(x) = wᵀx + b."""
+    """f(x) = wᵀx + b. A `Solution` would carry its whole summary to the workers."""
 
     w: Array
     b: float
@@ -155,7 +155,7 @@ class Refinement:
         """The summary's solution or, with `failure` set, the best point on the way to it."""
         budget, self.failure = self.budget, None
         limits: dict[str, Any] = {
-            "time_limit": max(budget.time_limit - budget.seconds, 1e-3),
+            "time_limit": budget.seconds_left,
             "max_iter": None if np.isinf(budget.max_iter) else max(budget.allow(2**62), 1),
         }
         local = self.problem.on(summary)

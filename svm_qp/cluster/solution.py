@@ -44,9 +44,7 @@ class ChunkedSolution(Frozen, Displayed):
     @property
     def alpha(self) -> Any:
         """α."""
-        request, summary, local, _ = vars(self._outcome).values()
-        density = local.alpha / summary.weights
-        return self.formulation.chunks.per_row(multipliers, request, summary.keys, density)
+        return self._per_row(self._outcome.solution.alpha / self._outcome.summary.weights)
 
     @property
     def coefficients(self) -> Any:
@@ -98,9 +96,13 @@ class ChunkedSolution(Frozen, Displayed):
 
     def _rows_among(self, chosen: Array) -> Any:
         """The rows for which the `chosen` rows of the summary stand."""
+        marks = np.isin(np.arange(len(self._outcome.summary.keys)), chosen)
+        return np.flatnonzero(self._per_row(marks.astype(float)))
+
+    def _per_row(self, density: Array) -> Any:
+        """Each row's weight times the `density` of the summary's row that stands for it."""
         request, keys = self._outcome.request, self._outcome.summary.keys
-        marks = np.isin(np.arange(len(keys)), chosen).astype(float)
-        return np.flatnonzero(self.formulation.chunks.per_row(multipliers, request, keys, marks))
+        return self.formulation.chunks.per_row(multipliers, request, keys, density)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy predicts, but does not carry the graph of the training data with it."""

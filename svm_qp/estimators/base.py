@@ -158,14 +158,13 @@ class BaseSVM(BaseEstimator):
         return self._warned()
 
     def _fit_task(self, data: Data, rows: Array, coefficients: Array | None) -> Fit:
-        problem, start = self._formulation(data, rows), None
-        if coefficients is not None:
-            start = problem._alpha(self._unscaled(problem, coefficients))
+        problem: Any = self._formulation(data, rows)
+        start = None if coefficients is None else self._alpha(problem, coefficients)
         try:
             return self._summary(self._solve(problem, start), rows)
         except SVMQPError as error:
             if len(rows) < len(data.weights):
-                labels = " and ".join(map(repr, getattr(problem, "classes", rows[:0]).tolist()))
+                labels = " and ".join(map(repr, problem.classes.tolist()))
                 error.args = (f"For the classes {labels}, counting only their rows: {error}",)
             raise
 
@@ -203,6 +202,10 @@ class BaseSVM(BaseEstimator):
     def _unscaled(self, problem: Any, coefficients: Array) -> Array:
         """scikit-learn's coefficients in the formulation's units: the inverse of `_unit`."""
         return coefficients
+
+    def _alpha(self, problem: Formulation, coefficients: Array) -> Array:
+        """The formulation's α from scikit-learn's coefficients."""
+        return problem._alpha(self._unscaled(problem, coefficients))
 
     def _adopt(self, data: Data, fits: dict[str, Fit], numbers: Array | None = None) -> None:
         """Set the fitted attributes from the solutions. `numbers` renumbers the data's rows."""

@@ -55,7 +55,8 @@ def fit_chunked(model: "SVC", X: Any, y: Any, sample_weight: Any) -> None:
 
 def _support(solution: ChunkedSolution) -> tuple[Summary, Array]:
     """The summary's support vectors, in the user's coordinates, and their coefficients."""
-    request, summary, local, _ = vars(solution._outcome).values()
-    part = summary.take(local.support)
-    X = part.X if request.origin is None else shifted(part.X, -request.origin)
+    outcome = solution._outcome
+    local, origin = outcome.solution, outcome.request.origin
+    part = outcome.summary.take(local.support)
+    X = part.X if origin is None else shifted(part.X, -origin)
     return replace(part, X=X), local.coefficients[local.support]

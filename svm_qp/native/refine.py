@@ -20,7 +20,7 @@ MAX_STEPS = 300  # in each
 
 
 def is_blurred(problem: Problem, state: State) -> bool:
-    """Whether β's rounding could show in the seventh digit of w."""
+    """Whether β's rounding could show in the eighth digit of w."""
     if not problem.explicit:
         return False
     blur = EPS * (problem.points.lengths @ np.abs(state.beta))
@@ -54,6 +54,6 @@ def refine(problem: Problem, state: State, tol: float, budget: Budget) -> State:
 
 def settle(problem: Problem, start: State, tol: float, budget: Budget) -> State:
     """Newton steps from a near optimum. They need no guess of the active set, which ties hide."""
-    limits = Budget(MAX_STEPS, max(budget.time_limit - budget.seconds, 1e-3))
+    limits = Budget(MAX_STEPS, budget.seconds_left)
     state = next(newton(problem, start, tol, limits, extra=10))
     return polish(problem, state, budget, None) or state

@@ -85,17 +85,15 @@ class KKTReport(Displayed):
 
         A negative number stands for no one row, and is left out.
         """
-        findings = tuple(
-            replace(
-                f,
-                worst_rows=()
-                if f.block == "w"
-                else tuple(row for row in rows[[*f.worst_rows]].tolist() if row >= 0),
-            )
-            if f.worst_rows
-            else f
-            for f in self.findings
-        )
+
+        def moved(finding: Finding) -> Finding:
+            if not finding.worst_rows:
+                return finding
+            # The entries of w are columns, not rows.
+            numbers = [] if finding.block == "w" else rows[[*finding.worst_rows]].tolist()
+            return replace(finding, worst_rows=tuple(row for row in numbers if row >= 0))
+
+        findings = tuple(map(moved, self.findings))
         return KKTReport(findings, self.tol, self.objective, Point(np.empty(0)), np.empty(0))
 
     @property
