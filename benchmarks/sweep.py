@@ -1,115 +1,127 @@
-"""Random hard instances against 150-digit answers: count the right, the refused and the wrong.
+"""Random hard problems against precise answers: count the right, the refused and the wrong.
 
-python benchmarks/sweep.py 3000 auto cvxopt cvxpy
+    python benchmarks/sweep.py 0:3000 auto cvxopt cvxpy --jobs 4 --cache /tmp/answers
+
+To study one seed, with this folder on the path:
+
+    case, truth = sweep.instance(7), sweep.truth(7)
+    solution = posing.problem(case).solve()
 """
 
+import argparse
+import hashlib
+import pickle
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from pathlib import Path
 
+import judging
 import numpy as np
+import qp_cases
+import qp_reference
 import reference
+import svm_cases
+from joblib import Parallel, delayed
 
-import svm_qp as sq
+# The families take turns by seed. Those with several forms or shapes get several turns.
+TURNS = ["svc", "svc", "nu-svc", "svr", "svr", "nu-svr", "one-class", "qp", "qp", "qp"]
+FAMILIES = list(dict.fromkeys(TURNS))
+TOLERANCES = {"1e-8": False, "1e-3": True}  # and whether that is an estimator's
+COLUMNS = {
+    "right": "Right",
+    "refused": "Refused",
+    "wrong": "Wrong",
+    "fittable": "Refused, LIBSVM near",
+    "far": "Right, both far",
+}
+DETAIL = 200  # characters of an explanation that are printed
 
-KINDS = [
-    "scale",
-    "mixed",
-    "offset",
-    "thin",
-    "duplicates",
-    "contradictory",
-    "rank",
-    "wide",
-    "grid",
-    "weights",
-    "flat",
-]
+
+def family(seed):
+    return TURNS[seed % len(TURNS)]
 
 
 def instance(seed):
-    """A small problem with one to three of the troubles in KINDS, and any C."""
+    """This seed's `SVMCase` or `QPCase`."""
     rng = np.random.default_rng(seed)
-    kinds = set(rng.choice(KINDS, rng.integers(1, 4)).tolist())
-    n = rng.integers(4, 31)
-    d = rng.integers(n, 3 * n) if "wide" in kinds else rng.integers(1, 6)
-    X = rng.normal(size=(n, d))
-    y = np.where(X[:, 0] + rng.choice([0, 0.5, 3]) * rng.normal(size=n) > rng.normal() / 2, 1, -1)
-    y[:2] = 1, -1
-    weights = np.ones(n)
-    if "grid" in kinds:
-        X = np.round(2 * X)
-    if "thin" in kinds:
-        X[:, 0] = y * (10 ** rng.uniform(-7, -2) + np.abs(X[:, 0]) * (rng.random(n) < 0.6))
-    if "flat" in kinds:  # w = 0
-        X = np.round(X * 64) / 64
-        X[y > 0] = X[y < 0][[0, -1]].mean(axis=0)
-    if "rank" in kinds:
-        X = np.round(X * 64) / 64
-        X = np.column_stack([X, X[:, 0], X.sum(axis=1), np.full(n, 3), np.zeros(n)])
-    for kind in kinds & {"duplicates", "contradictory"}:
-        source, target = rng.integers(n, size=n // 4), rng.integers(2, n, size=n // 4)
-        X[target], y[target] = X[source], y[source] * (1 if kind == "duplicates" else -1)
-    if "weights" in kinds:
-        weights[2:] = rng.choice([0, 1 / 128, 1, 3, 100], n - 2)
-    if "scale" in kinds:
-        X *= 2.0 ** rng.integers(-20, 21)
-    elif "mixed" in kinds:
-        X *= 2.0 ** rng.integers(-20, 21, X.shape[1])
-    spread = X.var(axis=0).sum() or 1.0
-    name = rng.choice(["linear", "linear", "rbf", "poly"])
-    if "offset" in kinds and name != "poly":
-        X += 10.0 ** rng.integers(2, 9)
-    kernel = sq.Kernel.from_name(
-        name, gamma=10 ** rng.uniform(-3, 2) / spread, degree=int(rng.integers(2, 5)), coef0=1.0
-    )
-    C = np.inf if rng.random() < 0.2 else float(np.float32(10 ** rng.uniform(-8, 10)))  # exact caps
-    dual = sq.KernelDual(X, y, kernel=kernel, C=C, sample_weight=weights)
-    return dual.primal() if name == "linear" and seed % 2 else dual, sorted(kinds)
+    return qp_cases.draw(rng) if family(seed) == "qp" else svm_cases.draw(rng, family(seed))
 
 
-def judge(problem, truth, backend):
-    """Right means the objective to 1e-6, and w and both ends of b's interval to 1e-5."""
-    try:
-        s = problem.solve(backend)
-    except sq.NotConvergedError as error:
-        return "refused", f"{truth and truth['objective']} {error.solution.kkt.verdict[:150]}"
-    except sq.NotSeparableError:
-        return ("right", "") if truth is None else ("wrong", f"separable: {truth['objective']:.0e}")
-    if truth is None:
-        return "wrong", "not separable"
-    errors = {"objective": abs(s.objective / truth["objective"] - 1) * 10}
-    size = max(1, *np.abs(truth["b_interval"]))
-    if (w := truth["w"]) is not None:
-        ranges = np.ptp(problem.X, axis=0)
-        if np.linalg.norm(w) > 1e-50:
-            errors["w"] = np.linalg.norm(s.w - w) / np.linalg.norm(w)
-        else:  # where w = 0, ours must move no score by 1e-12 of what such multipliers can reach
-            reach = min(1, s.alpha.max() * ranges.max() ** 2 / 10) or 1
-            errors["w"] = np.abs(s.w) @ ranges / reach * 1e7
-        size = max(size, np.abs(w) @ np.abs(problem.X).max(axis=0))
-    errors["b"] = np.abs(np.subtract(s.b_interval, truth["b_interval"])).max() / size
-    failed = {name: f"{error:.0e}" for name, error in errors.items() if not error <= 1e-5}
-    return ("wrong", f"{failed} floor {s.kkt.floor:.0e}") if failed else ("right", "")
+def truth(seed, cache=None):
+    """This seed's reference answer, kept in the folder `cache` if one is given.
+
+    A file is named by its problem and by the code that solved it, so it cannot go stale.
+    """
+    case = instance(seed)
+    solver = qp_reference if case.family == "qp" else reference
+    if cache is None:
+        return solver.solve(case)
+    key = hashlib.sha256(pickle.dumps(case) + Path(solver.__file__).read_bytes()).hexdigest()
+    path = Path(cache, f"{seed}-{key[:16]}.pickle")
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(".part")  # so that an interrupted run leaves no half answer
+        draft.write_bytes(pickle.dumps(solver.solve(case)))
+        draft.replace(path)
+    return pickle.loads(path.read_bytes())
 
 
-def main(count, *backends):
-    counts, slowest = {backend: Counter() for backend in backends}, Counter()
-    for seed in range(*map(int, count.split(":"))):
-        problem, kinds = instance(seed)
-        truth = reference.solve(problem.X, problem.signs, problem.caps, problem.kernel)
-        for backend in backends:
+def run(seed, backends, cache=None):
+    """The tolerance, backend, verdict and seconds of each trial of this seed."""
+    case, answer, trials = instance(seed), truth(seed, cache), []
+    for tol, loose in TOLERANCES.items():
+        for backend in () if loose and case.family == "qp" else backends:
             start = time.perf_counter()
-            outcome, detail = judge(problem, truth, backend)
-            slowest[backend] = max(slowest[backend], time.perf_counter() - start)
-            counts[backend][outcome] += 1
-            if outcome == "wrong" or (outcome == "refused" and backend == "auto"):
-                print(
-                    seed, backend, outcome, problem.kernel.name, f"C={problem.C:.0e}", kinds, detail
+            verdict = judging.judge(case, answer, backend, loose)
+            trials.append((tol, backend, verdict, time.perf_counter() - start))
+    return trials
+
+
+def table(counts, slowest, backends):
+    """Markdown, with a row for each family, tolerance and backend, and then their totals."""
+    rows = [["Family", "tol", "Backend", *COLUMNS.values(), "Slowest (s)"]]
+    rows.append(["---"] * len(rows[0]))
+    for name in [*FAMILIES, "all"]:
+        for key in [(name, tol, backend) for tol in TOLERANCES for backend in backends]:
+            if key in counts:
+                rows.append(
+                    [*key, *(f"{counts[key][c]:,}" for c in COLUMNS), f"{slowest[key]:.2f}"]
                 )
-    for backend in backends:
-        print(backend, dict(counts[backend]), f"slowest {slowest[backend]:.2f} s")
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def seed_range(text):
+    return range(*map(int, text.split(":")))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("seeds", type=seed_range, help="COUNT, or START:STOP")
+    parser.add_argument("backends", nargs="*", default=["auto"])
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
+    parser.add_argument("--jobs", type=int, default=1, help="worker processes")
+    parser.add_argument("--cache", metavar="FOLDER", help="where to keep the reference answers")
+    options = parser.parse_args()
+
+    seeds = [seed for seed in options.seeds if family(seed) in options.families]
+    results = Parallel(options.jobs, return_as="generator")(
+        delayed(run)(seed, options.backends, options.cache) for seed in seeds
+    )
+    counts, slowest = defaultdict(Counter), defaultdict(float)
+    for seed, trials in zip(seeds, results, strict=True):
+        for tol, backend, (outcome, detail, flag), seconds in trials:
+            for key in (family(seed), tol, backend), ("all", tol, backend):
+                counts[key].update([outcome, flag])
+                slowest[key] = max(slowest[key], seconds)
+            if outcome != "right":
+                summary = " ".join(detail.split())[:DETAIL]
+                print(
+                    f"{seed} {outcome} tol={tol} {backend} {instance(seed)}: {summary}", flush=True
+                )
+    print(f"\n{table(counts, slowest, options.backends)}")
+    return any(count["wrong"] for count in counts.values())
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(int(main()))
