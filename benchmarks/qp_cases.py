@@ -11,6 +11,7 @@ import numpy as np
 SHAPES = ["strictly convex", "singular", "linear"]
 HUGE = (1e6, 2.0**31, 1e12)  # beside these, float64 still resolves a contradiction of 1/16
 SENTINEL = 1e20  # how many solvers spell "no bound"
+CONTRADICTION_ODDS = 0.4  # against other troubles, which a contradiction would mask
 
 
 @dataclass
@@ -52,7 +53,8 @@ class QPCase:
 def draw(rng):
     """A QP of any shape with one to three troubles."""
     names = [*EDITS, "degenerate", "row scales", "column scales", "objective scale"]
-    troubles = sorted(set(rng.choice(names, rng.integers(1, 4)).tolist()))
+    odds = np.array([CONTRADICTION_ODDS if "contradiction" in name else 1 for name in names])
+    troubles = sorted(set(rng.choice(names, rng.integers(1, 4), p=odds / odds.sum()).tolist()))
     case = _planted(rng, str(rng.choice(SHAPES)), troubles)
     for name, edit in EDITS.items():
         if name in troubles:
@@ -189,10 +191,10 @@ EDITS = {
     "huge coefficient": _huge_coefficient,
     "huge variable": _huge_variable,
     "coupled": _coupled,
+    "ray": _ray,  # before the contradictions, which it would otherwise loosen
     "contradiction beside": _contradiction_beside,
     "contradiction coupled": _contradiction_coupled,
     "contradiction": _contradiction,
-    "ray": _ray,
 }
 
 
