@@ -6,10 +6,11 @@ from typing import Any
 from svm_qp.backends.cvxopt import Cvxopt
 from svm_qp.backends.cvxpy import Cvxpy
 from svm_qp.backends.native import Native
-from svm_qp.backends.reduction import vectors_of, why_irreducible
+from svm_qp.backends.reduction import why_irreducible
 from svm_qp.base.errors import UnsupportedError
 from svm_qp.kernels import Features
 from svm_qp.qp import QP
+from svm_qp.qp.view import vectors_of
 
 NAMED: dict[str, Any] = {
     backend.name: backend

@@ -9,13 +9,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from svm_qp.backends.backend import Run
-from svm_qp.backends.reduction import DualView
 from svm_qp.base.arrays import EPS, TINY, Array, Matrix, dense
 from svm_qp.base.budget import Budget
 from svm_qp.base.errors import InfeasibleError, UnboundedError
 from svm_qp.kernels import Features
 from svm_qp.qp import QP, Gram, Point
 from svm_qp.qp.blocks import laid_out
+from svm_qp.qp.view import DualView
 
 MAX_DENSE = 4_000_000  # entries of one least-squares problem
 ROUNDING = 32 * EPS

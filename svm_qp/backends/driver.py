@@ -64,7 +64,7 @@ def solve(
             for report, was_polished in _reports(candidate, run):
                 if report.ok:
                     return solution(report, candidate, was_polished)
-                if best is None or _error(report) < _error(best[0]):
+                if best is None or report.error < best[0].error:
                     best = report, candidate, was_polished
             if not searched and not candidate.on_bounds and not budget.exhausted:
                 searched = True  # before the backend spends more attempts on the impossible
@@ -121,10 +121,6 @@ def _reports(candidate: Candidate, run: Run) -> Iterator[tuple[KKTReport, bool]]
         report = run.checker(candidate.point)
         if not report.ok or candidate.on_bounds or not leaves_w_loose(report, run):
             yield report, False
-
-
-def _error(report: KKTReport) -> float:
-    return max(report.residual, report.gap)
 
 
 def _checked(qp: QP, point: Any, what: str) -> Point:

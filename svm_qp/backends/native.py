@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from svm_qp.backends.backend import Candidate, Run
-from svm_qp.backends.reduction import vectors_of, why_irreducible
+from svm_qp.backends.reduction import why_irreducible
 from svm_qp.base.arrays import dense
 from svm_qp.base.threads import serial_blas
 from svm_qp.kernels import Features
 from svm_qp.native.faces import MAX_ORDER
 from svm_qp.native.problem import State
 from svm_qp.qp import QP, Margins
+from svm_qp.qp.view import vectors_of
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ import weakref
 
 import numpy as np
 
-from svm_qp.base.arrays import TINY, Array, dense
+from svm_qp.base.arrays import ROUNDING, TINY, Array, dense
 from svm_qp.kernels import Features
 from svm_qp.native.problem import Problem, State
-from svm_qp.qp import QP, Checker, Gram, Margins, Point
-from svm_qp.qp.operators import Diagonal, SignedPoints
-from svm_qp.qp.units import ROUNDING, multiplier_size, resolution
+from svm_qp.qp import QP, Checker, Gram, Point
+from svm_qp.qp.operators import SignedPoints
+from svm_qp.qp.view import DualView
 
 
 def why_irreducible(qp: QP) -> str | None:
@@ -25,76 +25,9 @@ def why_irreducible(qp: QP) -> str | None:
             return "its variables are not confined to a box"
         A = dense(qp.A.explicit()) * qp.P.signs
         return None if len(A) < 2 or _mixing(A) is not None else "its sums are not over two groups"
-    if isinstance(qp.G, Margins) and isinstance(qp.P, Diagonal) and not len(qp.b):
-        d, curvature = qp.G.width, qp.P.diagonal()
-        plain = (curvature[:d] == 1).all() and not curvature[d:].any() and not qp.q[:d].any()
-        unbounded = (qp.ub == np.inf).all() and (qp.lb[: d + 1] == -np.inf).all()
-        if plain and unbounded and not qp.lb[d + 1 :].any() and (qp.q[d + 1 :] > 0).all():
-            return None
+    if qp.has_view:
+        return None
     return "it has the structure of neither an SVM's dual nor its primal"
-
-
-class DualView:
-    """A reducible QP as min ½‖Σαᵢvᵢ‖² + qᵀα, Aα = total, lb ≤ α ≤ ub, whichever way it is posed."""
-
-    def __init__(self, qp: QP) -> None:
-        self.qp, self.vectors = qp, vectors_of(qp)
-        if isinstance(qp.G, Margins):
-            self.width: int | None = qp.G.width
-            self.q, self.lb, self.ub = qp.h, np.zeros(len(qp.h)), np.full(len(qp.h), np.inf)
-            self.ub[: qp.G.slacks] = qp.q[qp.G.width + 1 :]
-            self.A, self.total = qp.G.intercept[None], qp.q[qp.G.width, None]
-        else:
-            self.width, self.q, self.lb, self.ub = None, qp.q, qp.lb, qp.ub
-            self.A, self.total = dense(qp.A.explicit()), qp.b
-
-    def read(self, point: Point) -> tuple[Array, Array, Array | None]:
-        """α, the multipliers y of the sums (the intercept first), and w if the point has one."""
-        if (d := self.width) is not None:
-            return (
-                np.zeros(len(self.q)) if point.z is None else point.z,
-                point.x[d, None],
-                point.x[:d],
-            )
-        return point.x, np.zeros(len(self.A)) if point.y is None else point.y, point.w
-
-    def write(self, alpha: Array, y: Array, w: Array | None, slack: Array | None = None) -> Point:
-        """The inverse of `read`. A primal's ξ defaults to the hinge, less what is only rounding."""
-        if not isinstance(G := self.qp.G, Margins):
-            return Point(alpha, y=y, w=w)
-        w = G.weights(alpha) if w is None else w
-        if slack is None:
-            shift = y[0] * G.intercept
-            slack = -(self.q + shift + G.margins(w))
-            slack *= slack > ROUNDING * (G.margins_size(w) + np.abs(shift) + np.abs(self.q))
-        return Point(np.concatenate([w, y, slack[: G.slacks]]), z=alpha)
-
-    def active(self, point: Point, on_bounds: bool) -> tuple[Array, Array]:
-        """Which αᵢ are at their lower and upper bounds.
-
-        An interior point is on none. Of each complementary pair, a distance to a bound and that
-        bound's multiplier, it is taking one to zero: the smaller.
-        """
-        alpha, y, _ = self.read(point)
-        if on_bounds:
-            return alpha <= self.lb, alpha >= self.ub
-        if self.width is None:
-            assert point.z_box is not None
-            surplus = -point.z_box
-        else:
-            surplus = self.q - self.qp.G @ point.x
-            surplus[: self.qp.n - self.width - 1] -= point.x[self.width + 1 :]
-        margin = self.margin(y)
-        margin *= resolution(self.vectors.lengths, alpha, margin)
-        pull = surplus / margin * multiplier_size(alpha, self.ub - self.lb)
-        low = alpha - self.lb <= np.maximum(pull, 0)
-        return low, (self.ub - alpha <= np.maximum(-pull, 0)) & (~low | (self.lb == self.ub))
-
-    def margin(self, y: Array) -> float:
-        """The size of one margin."""
-        if self.qp.margin_unit is None:
-            return float(np.abs(self.q).max()) or 1.0
-        return self.qp.margin_unit(y)
 
 
 class Reduction(DualView):
@@ -261,13 +194,6 @@ class Reduction(DualView):
             return (merged / (self._caps + TINY))[self._owner] * self.ub
         shares = np.where(np.isinf(self.ub), 1.0, self.ub)
         return (merged / (self._gather(shares) + TINY))[self._owner] * shares
-
-
-def vectors_of(qp: QP) -> SignedPoints:
-    """The signed points that a reducible QP is made of."""
-    vectors = qp.G if isinstance(qp.G, Margins) else qp.P
-    assert isinstance(vectors, SignedPoints)
-    return vectors
 
 
 def _mixing(A: Array) -> Array | None:

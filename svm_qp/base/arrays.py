@@ -15,6 +15,7 @@ Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a C-ordered array or a CSR array
 
 EPS = float(np.finfo(float).eps)
+ROUNDING = 4 * EPS  # of a sum, relative to the size of its terms
 TINY = 1e-300  # keeps 0 / 0 at zero
 LARGEST = 1e150  # squares of larger values overflow
 
@@ -134,6 +135,13 @@ def read_only(matrix: Matrix) -> Matrix:
 def count(marks: Array) -> int:
     """How many entries are not zero."""
     return int(np.count_nonzero(marks))
+
+
+def typical(values: Array) -> float:
+    """The median size of the values that are not zero, which outliers cannot move; else one."""
+    sample = values[:: len(values) // 256 + 1]  # a few hundred place a median well enough
+    sizes = np.sort(np.abs(sample[sample != 0] if sample.any() else values[values != 0]))
+    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 1.0
 
 
 def dense(matrix: Matrix) -> Array:

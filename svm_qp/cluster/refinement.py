@@ -24,7 +24,7 @@ from svm_qp.formulations.witness import not_separable
 from svm_qp.kernels.rows import middle, shifted
 from svm_qp.qp import Finding, KKTReport, Point
 from svm_qp.qp.report import SLACKNESS
-from svm_qp.qp.units import resolution
+from svm_qp.qp.units import score_unit
 
 if TYPE_CHECKING:
     from svm_qp.cluster.problem import ChunkedProblem
@@ -120,12 +120,9 @@ class Refinement:
 
     def _about(self, solution: Solution, request: Request) -> Request:
         """The request with one more cut, and a band about it that holds the quota of rows."""
-        tol, sample, lengths = (
-            self.options["tol"],
-            self._sample,
-            solution.formulation._view.vectors.lengths,
-        )
-        blur = max(tol / 10 * resolution(lengths, solution.alpha, 1.0), 1e-15)
+        tol, sample = self.options["tol"], self._sample
+        unit = score_unit(1.0, solution.formulation._view.reach(solution.alpha), tol)
+        blur = max(tol / 10 * unit, 1e-15)
         score = solution.decision_function if solution.w is None else Plane(solution.w, solution.b)
         surplus = sample.signs * score(sample.X) - 1
         stands_for = (request.rates / self._sampled)[(sample.signs > 0).astype(np.intp)]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from svm_qp.backends.reduction import DualView
 from svm_qp.base.arrays import Array, as_labels, as_number, as_weights
 from svm_qp.base.errors import InfeasibleError, UnboundedError
 from svm_qp.base.frozen import cached
@@ -16,6 +15,7 @@ from svm_qp.formulations.formulation import Formulation
 from svm_qp.formulations.space import FeatureMap, Space
 from svm_qp.formulations.witness import explain_infeasible
 from svm_qp.qp import QP
+from svm_qp.qp.view import DualView
 
 if TYPE_CHECKING:
     from svm_qp.analysis.path import Path
@@ -115,6 +115,14 @@ class CSVC(Classification):
         if self.constraints:
             return DualView(self._rows.added_to(self._declare(space.solved)))
         return DualView(self.qp if space.solved is space.declared else self._declare(space.solved))
+
+    @property
+    def _stated_points(self) -> Any:
+        """Under a kernel, f also has a term for each constraint."""
+        space = self._space
+        if not self.constraints or space.linear:
+            return space.declared
+        return self._rows.points
 
     @cached
     def _rows(self) -> Constraints:

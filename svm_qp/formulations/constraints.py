@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svm_qp.backends.reduction import DualView
 from svm_qp.base.arrays import EPS, TINY, Array, as_matrix, as_vector, dense
 from svm_qp.base.frozen import Frozen
 from svm_qp.formulations.space import Space
+from svm_qp.formulations.wording import IN_A_DUAL
 from svm_qp.kernels import Features, Precomputed
 from svm_qp.kernels.bordered import Bordered
 from svm_qp.qp import QP, Block, Gram, Margins
+from svm_qp.qp.view import DualView
 
 
 class Constraint(Frozen, ABC):
@@ -119,13 +120,13 @@ class Constraints:
                 if points.sparse
                 else np.vstack([points.data, extra.toarray()])
             )
-            self._points: Any = Features(points.kernel, data, points.origin)
+            self.points: Any = Features(points.kernel, data, points.origin)
         else:
             sums = [
                 (anchors, (s[:, None] * weights).T)
                 for s, (anchors, weights) in zip(scales, vectors, strict=True)
             ]
-            self._points = Bordered.around(points, sums)
+            self.points = Bordered.around(points, sums)
         self._scale, self._first = np.concatenate(scales), len(points)
         self._starts = np.cumsum([0, *map(len, scales)])
 
@@ -156,12 +157,12 @@ class Constraints:
             says = dict.fromkeys(("holds", "stationary", "box_sign"), "lower ≤ value ≤ upper")
             says |= dict.fromkeys(("sign", "lower"), "μ ≥ 0")
             says |= dict.fromkeys(("tight", "tight_lower"), "μ = 0 unless its bound is tight")
-            blocks.append(Block(name, len(own), own, says))
+            blocks.append(Block(name, len(own), own, says, {} if view.width else IN_A_DUAL))
         if isinstance(qp.G, Margins):
             return QP(
                 qp.P,
                 qp.q,
-                G=Margins(self._points, signs, rows, intercept, qp.G.slacks),
+                G=Margins(self.points, signs, rows, intercept, qp.G.slacks),
                 h=limits,
                 lb=qp.lb,
                 variables=qp.variables,
@@ -169,7 +170,7 @@ class Constraints:
                 margin_unit=qp.margin_unit,
             )
         return QP(
-            Gram(self._points, signs, rows),
+            Gram(self.points, signs, rows),
             limits,
             A=intercept,
             b=0.0,

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from svm_qp import backends
-from svm_qp.backends.reduction import DualView
 from svm_qp.base.arrays import Array, Matrix, as_positive, as_vector, read_only
 from svm_qp.base.budget import Progress
 from svm_qp.base.display import Displayed, Table, cell
@@ -19,6 +18,7 @@ from svm_qp.formulations.solution import Solution
 from svm_qp.formulations.space import Space
 from svm_qp.kernels import Kernel
 from svm_qp.qp import QP, KKTReport, Point
+from svm_qp.qp.view import DualView
 
 
 class Formulation(Frozen, Displayed, ABC):
@@ -78,6 +78,11 @@ class Formulation(Frozen, Displayed, ABC):
         """The QP that is solved and checked: `qp` over the conditioned points."""
         space = self._space
         return DualView(self.qp if space.solved is space.declared else self._declare(space.solved))
+
+    @property
+    def _stated_points(self) -> Any:
+        """The points of the user's rows, whatever `_declare` made of them."""
+        return self._space.declared
 
     def solve(
         self,

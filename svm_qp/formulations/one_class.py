@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from svm_qp.base.arrays import Array, as_share, as_weights
+from svm_qp.base.arrays import Array, as_share, as_weights, typical
 from svm_qp.formulations import wording
 from svm_qp.formulations.formulation import FixedMargin, Formulation
 from svm_qp.formulations.solution import Solution
@@ -51,8 +51,7 @@ class OneClassDual(Formulation):
 
     def _unit(self) -> float:
         """What one typical row adds to its own score."""
-        lengths, weights = self._space.solved.lengths, self.sample_weight
-        return float(weights @ lengths**2) / np.count_nonzero(weights) or 1.0
+        return typical(self.sample_weight * self._space.solved.lengths**2)
 
     def _loss(self, f: Array, b: float, rho: float) -> tuple[Array, Array, float]:
         return -f, self.sample_weight, self.nu * self.sample_weight.sum() * b

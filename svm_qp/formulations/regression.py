@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from svm_qp.base.arrays import Array, as_positive, as_vector, as_weights
+from svm_qp.base.arrays import Array, as_positive, as_vector, as_weights, typical
 from svm_qp.formulations.formulation import FixedMargin, Formulation
 from svm_qp.formulations.space import FeatureMap, Space
 
 ABOVE, BELOW = "yᵢ − f(xᵢ) ≤ ε + ξᵢ", "f(xᵢ) − yᵢ ≤ ε + ξ*ᵢ"
+MEDIAN_TO_DEVIATION = 1.5  # a normal distribution's standard deviation over its median deviation
+LEAST_SPREAD = 1e-6  # where most targets are tails that have all but vanished
 
 
 class Regression(Formulation):
-    """min ½‖w‖² + Σ Cᵢ max(0, |yᵢ − f(xᵢ)| − ε). Residuals count in standard deviations of y."""
+    """min ½‖w‖² + Σ Cᵢ max(0, |yᵢ − f(xᵢ)| − ε)."""
 
     def __init__(
         self,
@@ -27,9 +29,7 @@ class Regression(Formulation):
         self._space = Space(X, kernel, feature_map, lambda n: as_weights(sample_weight, n))
         self.y = as_vector(y, "y", self._space.n)
         self.sample_weight = as_weights(sample_weight, self._space.n)
-        counted = self.y[self.sample_weight > 0]
-        size = float(np.abs(counted).max()) or 1.0
-        self._spread = max(float(counted.std()), 1e-9 * size) if np.ptp(counted) else size
+        self._spread = spread_of(self.y[self.sample_weight > 0], getattr(self, "epsilon", 0.0))
 
     @property
     def caps(self) -> Array:
@@ -45,6 +45,19 @@ class Regression(Formulation):
 
     def _multipliers(self, alpha: Array) -> Array:
         return np.maximum(self._view.vectors.signs * super()._multipliers(alpha), 0)
+
+
+def spread_of(targets: Array, epsilon: float) -> float:
+    """What counts as one margin: the targets' standard deviation, as told by their median.
+
+    Detail finer than the tube is no part of the fit, so it is at least ε, up to their whole range.
+    """
+    middle = np.partition(targets, len(targets) // 2)[len(targets) // 2]
+    deviations = np.abs(targets - middle)
+    if not (widest := float(deviations.max())):
+        return abs(float(middle)) or 1.0
+    robust = MEDIAN_TO_DEVIATION * typical(deviations)
+    return max(robust, min(epsilon, widest), LEAST_SPREAD * min(widest, 1.0))
 
 
 def both_sides(rows: Array) -> tuple[Array, Array]:

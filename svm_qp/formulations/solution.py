@@ -7,14 +7,14 @@ import numpy as np
 
 from svm_qp.backends import QPSolution
 from svm_qp.backends.reduction import Reduction
-from svm_qp.base.arrays import TINY, Array, read_only
+from svm_qp.base.arrays import Array, read_only
 from svm_qp.base.display import Displayed, Table, small
 from svm_qp.base.frozen import Frozen, cached
 from svm_qp.base.lazy import row_wise
+from svm_qp.base.threads import serial_blas
+from svm_qp.formulations.on_data import findings_on_data
 from svm_qp.kernels import Features
-from svm_qp.qp import Checker, Finding, KKTReport
-from svm_qp.qp.report import GAP, MAX_FLOOR
-from svm_qp.qp.units import ROUNDING
+from svm_qp.qp import Checker, KKTReport
 
 if TYPE_CHECKING:
     from svm_qp.analysis.leave_one_out import LeaveOneOut
@@ -56,7 +56,9 @@ class Solution(Frozen, Displayed):
         self.rho = formulation._rho_sign * float(self._y[1]) if len(self._y) > 1 else None
         self.coefficients = self._coefficients[:n]
         self.alpha = formulation._alpha(self.coefficients) + 0.0
-        self.kkt: KKTReport = replace(answer.kkt, findings=(*answer.kkt.findings, self._on_data()))
+        with serial_blas(), np.errstate(all="ignore"):
+            findings = *answer.kkt.findings, *findings_on_data(self, answer.kkt)
+        self.kkt: KKTReport = replace(answer.kkt, findings=findings)
 
     @property
     def status(self) -> str:
@@ -181,40 +183,6 @@ class Solution(Frozen, Displayed):
         coefficients = distinct.collect(distinct.signs * self._multipliers)
         used = np.flatnonzero(coefficients)
         return distinct.points.take(used), coefficients[used]
-
-    def _on_data(self) -> Finding:
-        """Recompute ½‖w‖² + Σ price · shortfall from the data, to catch a wrongly declared QP."""
-        formulation, kkt, space = self.formulation, self._answer.kkt, self.formulation._space
-        shortfall, prices, constant = formulation._loss(
-            self.decision_values, self.b, self.rho or 0.0
-        )
-        # A feature map of our own rounds each feature, which the QP over them cannot see.
-        floor = 0.0 if space.linear else ROUNDING * space.offset_size(self._w)
-        allowed = max(kkt.tol, kkt.floor, floor, 1e-12)
-        give = 2 * allowed * formulation._view.margin(self._y)
-        counted = np.flatnonzero((shortfall > -give) & (prices > 0))
-        shortfall, prices = shortfall[counted], prices[counted]
-        hard = np.isinf(prices)
-        prices = np.where(hard, 0, prices)
-        value = self._square / 2 + prices @ np.maximum(shortfall, 0) + constant
-        miss = max(float(abs(value - self.objective) - give * prices.sum()), 0.0) / (
-            abs(self.objective) + TINY
-        )
-        ok = (
-            miss <= 3 * allowed
-            and not (shortfall[hard] > give).any()
-            and floor <= max(MAX_FLOOR, kkt.tol)
-        )
-        statement = "½‖w‖² + the loss on the data = objective"
-        return Finding(
-            GAP,
-            "data",
-            statement,
-            0.0 if ok else float(miss),
-            bool(ok),
-            (),
-            floor * (floor > kkt.tol),
-        )
 
     def _tables(self) -> list[Table]:
         low, high = self.b_interval if self.kkt.ok else (self.b, self.b)

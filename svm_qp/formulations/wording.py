@@ -2,11 +2,21 @@
 
 from svm_qp.base.arrays import Array
 from svm_qp.qp import Block
+from svm_qp.qp.report import DUAL, PRIMAL, STATIONARITY
 
 MARGIN = "yᵢf(xᵢ) ≥ 1 − ξᵢ"
 TIGHT = "αᵢ [yᵢf(xᵢ) − 1 + ξᵢ] = 0"
 NO_SLACK_BELOW_CAP = "(Cᵢ − αᵢ) ξᵢ = 0"
 BALANCE = "Σ αᵢyᵢ = 0"
+
+# A dual has the same conditions as its primal under other names, and is reported under the primal's.
+IN_A_DUAL = {
+    "lower": DUAL,
+    "upper": DUAL,
+    "equals": STATIONARITY,
+    "stationary": PRIMAL,
+    "box_sign": PRIMAL,
+}
 
 
 def multipliers(name: str, size: int, margin: str = MARGIN, symbol: str = "αᵢ") -> Block:
@@ -19,7 +29,7 @@ def multipliers(name: str, size: int, margin: str = MARGIN, symbol: str = "αᵢ
         "tight_lower": TIGHT if margin == MARGIN else f"{symbol} = 0 unless {margin} is tight",
         "tight_upper": f"(Cᵢ − {symbol}) ξᵢ = 0",
     }
-    return Block(name, size, says=says)
+    return Block(name, size, says=says, conditions=IN_A_DUAL)
 
 
 def margins(name: str, size: int, rows: Array | None, margin: str = MARGIN) -> Block:
@@ -49,4 +59,4 @@ def slacks(name: str, size: int, rows: Array | None) -> Block:
 
 def total(name: str = "balance", statement: str = BALANCE) -> Block:
     """One equality of a dual."""
-    return Block(name, 1, says={"equals": statement})
+    return Block(name, 1, says={"equals": statement}, conditions=IN_A_DUAL)

@@ -18,7 +18,7 @@ from svm_qp.base.arrays import Array, count
 from svm_qp.base.budget import Budget
 from svm_qp.native import loops
 from svm_qp.native.faces import NoFactorError, WorkingRows
-from svm_qp.native.problem import Problem, State, relative_gap, violations
+from svm_qp.native.problem import Problem, State, gap_shares, sharpened, violations
 
 MAX_ROUNDS = 200
 MAX_STEPS = 60  # in one round
@@ -47,8 +47,9 @@ def newton(
         noise = problem.noise(state, scores, unit)
         if steps < MAX_STEPS and violation <= 1e-2 * unit:
             square = state.u @ (state.u if problem.explicit else scores)
-            gap = relative_gap(beta, r, lower, upper, square / 2 + problem.p @ beta)
-            extra -= max(violation / unit, gap) <= tol
+            value, shares = square / 2 + problem.p @ beta, gap_shares(beta, r, lower, upper)
+            gap = problem.gap(beta, state.b, value, tol, shares)
+            extra -= violation <= sharpened(tol, unit, tol) * unit and gap <= tol
             if extra < 0 or idle or violation <= noise:
                 yield state
 

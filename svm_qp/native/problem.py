@@ -14,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from svm_qp.base.arrays import EPS, TINY, Array
+from svm_qp.base.arrays import EPS, Array, typical
 from svm_qp.base.frozen import cached
 from svm_qp.kernels import Features
+from svm_qp.qp.units import gap_unit, largest_unit, score_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,11 @@ class Problem:
         """A typical Kᵢᵢ."""
         return float(np.mean(self.points.lengths**2)) or 1.0
 
+    @cached
+    def typical_length(self) -> float:
+        """A typical √Kᵢᵢ, which no far-off row can move."""
+        return typical(self.points.lengths)
+
     def lift(self, beta: Array, *, exactly: bool = False) -> Array:
         """The weight vector that β gives."""
         if not self.explicit:
@@ -112,10 +118,13 @@ class Problem:
 
     def unit(self, beta: Array, b: Array) -> float:
         """What a violation is measured against: one margin, or all that the scores can reach."""
-        lengths = self.points.lengths
-        margin = self.margin(b)
-        reach = max(float(lengths.max() * (lengths @ np.abs(beta))), self.least_unit)
-        return min(margin, reach) or margin
+        reach = self.typical_length * float(self.points.lengths @ np.abs(beta))
+        return score_unit(self.margin(b), max(reach, self.least_unit), 0.0)
+
+    def gap(self, beta: Array, b: Array, value: float, tol: float, shares: float) -> float:
+        """The relative duality gap, from the rows' `gap_shares` and the objective's `value`."""
+        work = self.margin(b) * float(np.abs(beta).sum())
+        return shares / gap_unit(value, work, tol)
 
     def largest_sigma(self, beta: Array, unit: float, noise: float) -> float:
         """The weakest proximal term that still holds β steady against `noise` in the residuals."""
@@ -179,7 +188,12 @@ def violations(beta: Array, r: Array, lower: Array, upper: Array) -> Array:
     return np.maximum(np.where(beta < upper, -r, -np.inf), np.where(beta > lower, r, -np.inf))
 
 
-def relative_gap(beta: Array, r: Array, lower: Array, upper: Array, value: float) -> float:
+def gap_shares(beta: Array, r: Array, lower: Array, upper: Array) -> float:
     """The duality gap: each residual times the distance to the bound that it pushes towards."""
     room = np.where(r > 0, beta - lower, upper - beta)
-    return float(np.abs(r) @ np.where(np.isinf(room), np.abs(beta), room)) / (abs(value) + TINY)
+    return float(np.abs(r) @ np.where(np.isinf(room), np.abs(beta), room))
+
+
+def sharpened(tol: float, unit: float, asked: float) -> float:
+    """A tolerance on violation / unit, tightened as the checker's is where the unit is large."""
+    return tol * min(1.0, largest_unit(asked) / unit)

@@ -15,7 +15,7 @@ from svm_qp.base.arrays import Array
 from svm_qp.base.budget import Budget
 from svm_qp.native.faces import step_time
 from svm_qp.native.newton import newton
-from svm_qp.native.problem import Problem, State, relative_gap, violations
+from svm_qp.native.problem import Problem, State, gap_shares, sharpened, violations
 
 ROUGH = 1e-3  # from this violation on, the polish can usually finish
 POLISH_STEPS = 3  # what it then needs
@@ -28,7 +28,8 @@ class Descent:
     """What a first-order solver is asked for, and the account by which it gives up."""
 
     problem: Problem
-    tol: float
+    asked: float  # the tolerance of the check
+    tol: float  # the present aim, which may have to be lower
     may_polish: bool
     may_hand_over: bool = True
     precise: bool = False  # float32 has proved too coarse
@@ -70,7 +71,7 @@ def staged(
 ) -> Iterator[State]:
     """Yield each iterate that is optimal to `tol` or worth polishing, and the last in any case."""
     lower, upper = problem.lower, problem.upper
-    beta, plan = problem.feasible(start.beta), Descent(problem, tol, polish)
+    beta, plan = problem.feasible(start.beta), Descent(problem, tol, tol, polish)
     scores = problem.scores(problem.lift(beta)) if beta.any() else np.zeros(len(beta))
     best, value, setbacks = np.inf, np.inf, 0
     while True:
@@ -81,9 +82,11 @@ def staged(
         low, high = problem.interval(beta, problem.p + scores)
         state = State(beta.copy(), (low + high) / 2, u)
         r = problem.residual(state, scores)
-        violation = 2 * float(violations(beta, r, lower, upper).max()) / problem.unit(beta, state.b)
+        unit = problem.unit(beta, state.b)
+        violation = 2 * float(violations(beta, r, lower, upper).max()) / unit
+        sharpness = sharpened(1.0, unit, tol)
         last_value, value = value, problem.value(beta, scores)
-        gap = relative_gap(beta, r, lower, upper, value)
+        gap = problem.gap(beta, state.b, value, tol, gap_shares(beta, r, lower, upper))
         if not plan.may_hand_over and value < last_value - 1e-12 * abs(value):
             setbacks = min(
                 setbacks, 2
@@ -91,11 +94,14 @@ def staged(
         if budget.exhausted or setbacks > MAX_SETBACKS:
             break
         # At a huge C, a gap that the descent cannot close is the polish's job too.
-        stuck = not (converged or plan.wants_polish) or violation <= plan.tol / 20
+        stuck = not (converged or plan.wants_polish) or violation <= sharpness * plan.tol / 20
         polishable = plan.may_polish and (stuck or plan.wants_polish) and violation <= 3 * ROUGH
-        if max(violation, gap) <= tol or polishable:
+        if max(violation / sharpness, gap) <= tol or polishable:
             yield state
-            plan.may_polish, plan.tol = False, min(plan.tol, max(violation / 4, tol / 100))
+            plan.may_polish, plan.tol = (
+                False,
+                min(plan.tol, max(violation / sharpness / 4, tol / 100)),
+            )
             setbacks += converged
         elif stuck or setbacks > 4:
             if not plan.may_hand_over and not converged:
@@ -105,8 +111,8 @@ def staged(
             if factored and problem.points.is_psd:
                 return
             plan.may_hand_over, plan.may_polish = False, polish
-        elif violation <= plan.tol:
-            plan.tol = violation * max(0.8 * tol / gap, 0.03)
+        elif violation <= sharpness * plan.tol:
+            plan.tol = violation / sharpness * max(0.8 * tol / gap, 0.03)
         setbacks += not violation < best / 2
         best, plan.precise = min(best, violation), setbacks > 1
     yield state

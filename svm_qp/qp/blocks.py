@@ -11,13 +11,15 @@ class Block:
     """A run of variables or of constraints.
 
     `rows` numbers its entries in reports, where they are not 0, 1, 2, ... `says` words the
-    checker's tests for this block, by their names in `checker.TESTS`.
+    checker's tests for this block, by their names in `judge.TESTS`, and `conditions` files them
+    under other conditions: α ≥ 0 constrains a dual QP, but it is the SVM's dual feasibility.
     """
 
     name: str
     size: int
     rows: Array | None = None
     says: Mapping[str, str] = field(default_factory=dict)
+    conditions: Mapping[str, str] = field(default_factory=dict)
 
 
 def laid_out(blocks: Sequence[Block]) -> Iterator[tuple[Block, slice]]:

@@ -127,10 +127,10 @@ class SignedPoints:
         """The size of the terms in `margins`."""
         return self.spread(self.points.scores_size(w))
 
-    def factor(self) -> Matrix:
-        """The vectors as the rows of a matrix, for explicit points."""
-        data = self.points.data if self.rows is None else self.points.data[self.rows]
-        return sp.diags_array(self.signs) @ data
+    def factor(self, chosen: Array | slice = slice(None)) -> Matrix:
+        """The vectors, or some of them, as the rows of a matrix; for explicit points."""
+        data = self.points.data[chosen if self.rows is None else self.rows[chosen]]
+        return sp.diags_array(self.signs[chosen]) @ data
 
     @cached
     def lengths(self) -> Array:

@@ -15,10 +15,13 @@ from svm_qp.base.errors import UnsupportedError
 from svm_qp.base.frozen import Frozen, cached
 from svm_qp.qp.blocks import Block, laid_out
 from svm_qp.qp.checker import Checker
+from svm_qp.qp.completion import completed
 from svm_qp.qp.convexity import is_convex
 from svm_qp.qp.operators import Explicit, Operator
 from svm_qp.qp.point import Point
 from svm_qp.qp.report import KKTReport
+from svm_qp.qp.units import least_sizes
+from svm_qp.qp.view import has_view
 
 if TYPE_CHECKING:
     from svm_qp.backends.result import QPSolution
@@ -47,7 +50,7 @@ class QP(Frozen, Displayed):
     `inequalities` and `equalities` name their parts, as sequences of `Block`.
 
     An SVM's QP also has `margin_unit`, which gives the size of one margin from the multipliers y.
-    The checker then counts in margins, and words its findings as the SVM's primal would.
+    The checker then counts in margins.
     """
 
     def __init__(
@@ -88,7 +91,8 @@ class QP(Frozen, Displayed):
         """The same QP with other upper bounds."""
         other = copy.copy(self)
         other.__dict__["ub"] = read_only(as_vector(ub, "ub", self.n, finite=False))
-        other.__dict__.pop("convex", None)
+        for outdated in "convex", "has_view", "least_sizes":
+            other.__dict__.pop(outdated, None)
         return other
 
     def matrices(self) -> Matrices:
@@ -111,17 +115,31 @@ class QP(Frozen, Displayed):
         """Whether P is positive semidefinite; `None` if it is too large to test."""
         return is_convex(self.P, self.lb < self.ub, MAX_ENTRIES)
 
+    @cached
+    def has_view(self) -> bool:
+        """Whether it is an SVM's primal or dual, which a `DualView` can read."""
+        return has_view(self)
+
+    @cached
+    def least_sizes(self) -> tuple[Array, Array]:
+        """The least sizes that the data gives to the KKT equations and to their unknowns."""
+        return least_sizes(self)
+
     def check(
         self, x: Any, *, z: Any = None, y: Any = None, z_box: Any = None, tol: float = 1e-8
     ) -> KKTReport:
-        """Test anyone's numbers against the KKT conditions. Missing z and y count as zero."""
+        """Test anyone's numbers against the KKT conditions.
+
+        Multipliers that are left out are filled in as favourably as they can be.
+        """
         point = Point(
             as_vector(x, "x", self.n),
             None if z is None else as_vector(np.atleast_1d(z), "z", len(self.h)),
             None if y is None else as_vector(np.atleast_1d(y), "y", len(self.b)),
             None if z_box is None else as_vector(z_box, "z_box", self.n),
         )
-        return Checker(self, as_positive(tol, "tol"))(point)
+        checker = Checker(self, as_positive(tol, "tol"))
+        return checker(completed(checker, point))
 
     def solve(self, backend: Any = "auto", **options: Any) -> "QPSolution":
         """The verified optimum, or an exception. The options are those of `Formulation.solve`."""

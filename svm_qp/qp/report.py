@@ -16,9 +16,6 @@ SLACKNESS = "complementary slackness"
 STATIONARITY = "stationarity"
 GAP = "duality gap"
 
-MAX_FLOOR = 1e-3  # rounding excuses no more than this; beyond it, nothing is verified
-MAX_SHIFT = 3e-6  # nor if rounding the kernel values could move the objective by more than this
-
 
 @dataclass(frozen=True)
 class Finding:
@@ -143,6 +140,11 @@ class KKTReport(Displayed):
     def residual(self) -> float:
         """The largest residual of the four conditions."""
         return max((f.residual for f in self.findings if f.condition != GAP), default=0.0)
+
+    @property
+    def error(self) -> float:
+        """The larger of `residual` and `gap`."""
+        return max((finding.residual for finding in self.findings), default=0.0)
 
     @property
     def floor(self) -> float:

@@ -1,96 +1,166 @@
-"""What each residual is divided by, so that it has no units."""
+"""The unit of each residual: what `tol` is a share of.
+
+A unit comes from the equation's own terms, or from a median or a minimum over the data. None comes
+from a maximum or a mean, through which one huge entry would loosen the test on all the others.
+"""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
-from svm_qp.base.arrays import EPS, TINY, Array
-from svm_qp.qp.operators import Gram, Margins
-from svm_qp.qp.scaling import equilibrate
+from svm_qp.base.arrays import TINY, Array, typical
+from svm_qp.qp.point import Point
+from svm_qp.qp.residuals import Residuals, Sum
+from svm_qp.qp.view import DualView
 
 if TYPE_CHECKING:
     from svm_qp.qp.program import QP
 
-ROUNDING = 4 * EPS  # of a sum, relative to the size of its terms
+ABSOLUTE = 1e-3  # LIBSVM's default tolerance, in the user's units; we allow no more than it does
+DATUM_DIGITS = 1e-9  # a margin is no finer than this share of its own target, whose digits end
+PASSES = 4  # in which sizes spread from the data to the equations that have no constant
+
+
+class Unit(NamedTuple):
+    """A residual is held to tol · `fine`, and its rounding is compared with `natural`."""
+
+    fine: Any
+    natural: Any = np.inf
 
 
 @dataclass(frozen=True)
 class Units:
-    """The natural size of each vector's entries, as an array or one number for all.
+    """One for each of the `Residuals`. `x` serves both bounds, and `stationarity` serves z_box."""
 
-    `resolution` sharpens the tolerance on margins. With a tiny C every score is a sliver of one
-    margin, and it is the slivers that decide w.
+    x: Unit
+    z: Unit
+    inequality: Unit
+    equality: Unit
+    stationarity: Unit
+    factor: Unit
+    gap: Unit
+
+
+def units_at(qp: "QP", point: Point, r: Residuals, tol: float) -> Units:
+    """The units at one point: in margins if the QP says what one is, else in its own terms."""
+    if qp.margin_unit is not None and qp.has_view:
+        return _in_margins(DualView(qp), point, r.objective, tol)
+    return _in_own_terms(qp, point, r, tol)
+
+
+def largest_unit(tol: float) -> float:
+    """The unit at which `tol` allows an error of `ABSOLUTE`, or of `tol` if that is more."""
+    return max(1.0, ABSOLUTE / (tol + TINY))
+
+
+def score_unit(margin: float, reach: float, tol: float) -> float:
+    """One margin, or the `reach` of a typical score if that is less.
+
+    With a tiny C every score is a sliver of one margin, and it is the slivers that decide w.
     """
-
-    variable: Any
-    gradient: Any
-    inequality: Any
-    multiplier: Any
-    equality: Any
-    resolution: float = 1.0
-    least_objective: float = TINY
+    return min(margin, reach or margin, largest_unit(tol))
 
 
-def units_at(qp: "QP", x: Array, z: Array, y: Array, gradient_terms: Array) -> Units:
-    """The units at one point. `gradient_terms` is |P||x| + |q| + |G|ᵀ|z| + |A|ᵀ|y|."""
-    if qp.margin_unit is not None and isinstance(qp.P, Gram):
-        margin = qp.margin_unit(y)
-        alpha = multiplier_size(x, qp.ub - qp.lb)
-        balance = qp.A.size(x) + np.abs(qp.b) + TINY
-        return Units(alpha, margin, 1.0, 1.0, balance, resolution(qp.P.lengths, x, margin))
-    if qp.margin_unit is not None and isinstance(qp.G, Margins):
-        margin, d = qp.margin_unit(y), qp.G.width
-        gradient = gradient_terms + TINY
-        gradient[:d] += np.abs(x[:d]).max() + ROUNDING * gradient[:d].max()
-        caps = np.full(len(z), np.inf)
-        caps[: qp.G.slacks] = qp.q[d + 1 :]
-        alpha = multiplier_size(z, caps)
-        return Units(margin, gradient, margin, alpha, 1.0, resolution(qp.G.lengths, z, margin))
+def gap_unit(objective: float, work: float, tol: float) -> float:
+    """|objective|, between the `work` of the multipliers over one margin and a share `tol` of it.
 
-    # Any other QP: each entry counts relative to its own terms. Those may all be zero, so a
-    # thousandth of the largest of its kind, after equilibration, is added.
-    columns, rows = equilibrate(qp)
-    natural = _natural_size(qp, columns, rows)
-    rows = rows[: len(z)]
-    variable = np.abs(x) + 1e-3 * columns * max(np.abs(x / columns).max(), 1e-3 * natural) + TINY
-    slope = (
-        float((columns * (np.abs(qp.q) + natural * columns * np.abs(qp.P.diagonal()))).max()) or 1.0
-    )
-    pull = 1e-3 * max((gradient_terms * columns).max(), 1e-3 * slope)
+    Above that range it is swollen by outliers, and below it the objective is as good as zero.
+    """
+    return min(max(abs(objective), tol * work), work) + TINY
+
+
+def margin_units(
+    view: DualView, alpha: Array, y: Array, objective: float, tol: float
+) -> tuple[float, Array, float]:
+    """An SVM's units: of a score, of each αᵢ, and of the gap."""
+    margin = view.margin(y)
+    score = score_unit(margin, view.reach(alpha), tol)
+    multipliers = view.multiplier_units(score)
+    work = margin * (float(np.abs(alpha).sum()) or typical(multipliers))
+    return score, multipliers, gap_unit(objective, work, tol)
+
+
+def _in_margins(view: DualView, point: Point, objective: float, tol: float) -> Units:
+    """The same for each residual. The unit of w is the change in it that moves a score by one."""
+    alpha, y, _ = view.read(point)
+    score, multipliers, gap = margin_units(view, alpha, y, objective, tol)
+    scores = Unit(score, np.maximum(view.margin(y), DATUM_DIGITS * np.abs(view.q)))
+    total, weights, absent = typical(multipliers), score / view.typical_length, Unit(1.0)
+    if view.width is None:
+        return Units(
+            x=Unit(multipliers), z=absent, inequality=absent, equality=Unit(total),
+            stationarity=scores, factor=Unit(weights), gap=Unit(gap),
+        )  # fmt: skip
+    # In a primal's (w, b, ξ), stationarity reads w = Σαᵢyᵢxᵢ, Σαᵢyᵢ = 0 and βᵢ = Cᵢ − αᵢ.
+    slacks = view.qp.n - view.width - 1
+    stationarity = np.concatenate([np.full(view.width, weights), [total], multipliers[:slacks]])
     return Units(
-        variable,
-        gradient_terms + pull / columns + TINY,
-        qp.G.size(variable) + np.abs(qp.h) + TINY,
-        np.abs(z) + pull * rows + TINY,
-        qp.A.size(variable) + np.abs(qp.b) + TINY,
-        least_objective=1e-6 * natural * slope + TINY,
+        x=Unit(score), z=Unit(multipliers), inequality=scores, equality=absent,
+        stationarity=Unit(stationarity), factor=absent, gap=Unit(gap),
+    )  # fmt: skip
+
+
+def _in_own_terms(qp: "QP", point: Point, r: Residuals, tol: float) -> Units:
+    """Any QP's units: each equation's own terms, within limits that the data sets.
+
+    From below, since at the optimum all its terms may be zero. From above, since a huge variable
+    must not hide a contradiction among the small ones beside it.
+    """
+    equations, unknowns = qp.least_sizes
+    stationarity, inequality, equality = np.split(equations, [qp.n, qp.n + len(qp.h)])
+    x, z, _ = np.split(unknowns, [qp.n, qp.n + len(qp.h)])
+    cost, side = (
+        np.clip(_smallest(data), 1.0, largest_unit(tol))
+        for data in (qp.q, np.concatenate([qp.h, qp.b, qp.lb, qp.ub]))
+    )
+    gradient = Sum(r.stationarity.value, np.maximum(r.stationarity.terms, r.z_box.terms))
+    return Units(
+        Unit(np.clip(np.abs(point.x), x, side)),
+        Unit(z),
+        Unit(np.clip(r.inequality.terms, inequality, side)),
+        Unit(np.clip(r.equality.terms, equality, side)),
+        Unit(np.clip(gradient.terms, stationarity, cost)),
+        Unit(np.clip(r.factor.terms, np.sqrt(np.min(x * stationarity)), 1.0)),
+        Unit(max(abs(r.objective), float(np.min(x * stationarity)), TINY)),
     )
 
 
-def _natural_size(qp: "QP", columns: Array, rows: Array) -> float:
-    """The least size that the data suggests for an equilibrated x, to go by when x is zero."""
-    curvature = qp.P.diagonal()
-    hints = np.abs(
-        np.concatenate(
-            [
-                qp.q / np.where(curvature > 0, curvature, np.inf) / columns,
-                rows * np.concatenate([qp.h, qp.b]),
-                qp.lb / columns,
-                qp.ub / columns,
-            ]
-        )
+def least_sizes(qp: "QP") -> tuple[Array, Array]:
+    """The least sizes that the data gives to the KKT equations and to x, z and y; at most one.
+
+    An equation has the size of its constant, or failing that of its smallest term. An unknown has
+    the size at which it first matters to one of its equations, or meets a bound.
+    """
+    C = sp.vstack([sp.csr_array(M.explicit()) for M in (qp.G, qp.A)])
+    K = sp.block_array([[sp.diags_array(qp.P.diagonal()), C.T], [C, None]], format="coo")
+    rows, columns, entries = (part[K.data != 0] for part in (K.row, K.col, np.abs(K.data)))
+    constants = _or_infinity(np.concatenate([qp.q, qp.h, qp.b]))
+    equations, unknowns = constants.copy(), np.full(len(constants), np.inf)
+    unknowns[: qp.n] = np.min([_or_infinity(side) for side in (qp.lb, qp.ub, qp.ub - qp.lb)], 0)
+    for _ in range(PASSES):
+        found = np.full(len(constants), np.inf)
+        np.minimum.at(found, columns, equations[rows] / entries)
+        unknowns = np.minimum(unknowns, found) if not _ else _filled(unknowns, found)
+        found = np.full(len(constants), np.inf)
+        np.minimum.at(found, rows, entries * unknowns[columns])
+        equations = _filled(equations, found)
+    equations, unknowns = (
+        np.clip(_filled(sizes, _smallest(sizes)), TINY, 1.0) for sizes in (equations, unknowns)
     )
-    hints = hints[(hints > 0) & (hints < np.inf)]
-    return float(hints.min()) if len(hints) else 1.0
+    return equations, unknowns
 
 
-def multiplier_size(alpha: Array, caps: Array) -> Array:
-    """min(Cᵢ, max |α|): a multiplier is small only beside both its own cap and the others."""
-    largest = max(float(np.abs(alpha).max()), TINY)
-    return np.where(caps > 0, np.minimum(caps, largest), largest)
+def _filled(sizes: Array, found: Any) -> Array:
+    return np.where(sizes < np.inf, sizes, found)
 
 
-def resolution(lengths: Array, alpha: Array, margin: float) -> float:
-    """The largest score that multipliers of this size could give, in margins, if below one."""
-    return min(1.0, float(lengths.max() * (lengths @ np.abs(alpha))) / margin) or 1.0
+def _or_infinity(values: Array) -> Array:
+    return np.where(values == 0, np.inf, np.abs(values))
+
+
+def _smallest(values: Array) -> float:
+    """The least size among the values that are neither zero nor infinite; one if there are none."""
+    least = float(_or_infinity(values).min(initial=np.inf))
+    return least if least < np.inf else 1.0

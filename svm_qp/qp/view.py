@@ -1,0 +1,112 @@
+"""An SVM's QP in terms of its multipliers α, whether it is posed as a primal or as a dual."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from svm_qp.base.arrays import ROUNDING, TINY, Array, dense, typical
+from svm_qp.base.frozen import cached
+from svm_qp.qp.operators import Diagonal, Gram, Margins, SignedPoints
+from svm_qp.qp.point import Point
+
+if TYPE_CHECKING:
+    from svm_qp.qp.program import QP
+
+
+class DualView:
+    """The QP as min ½‖Σαᵢvᵢ‖² + qᵀα subject to Aα = total and lb ≤ α ≤ ub.
+
+    `width` is the length of w among a primal's variables, and `None` for a dual.
+    """
+
+    def __init__(self, qp: "QP") -> None:
+        self.qp, self.vectors = qp, vectors_of(qp)
+        if isinstance(qp.G, Margins):
+            self.width: int | None = qp.G.width
+            self.q, self.lb, self.ub = qp.h, np.zeros(len(qp.h)), np.full(len(qp.h), np.inf)
+            self.ub[: qp.G.slacks] = qp.q[qp.G.width + 1 :]
+            self.A, self.total = qp.G.intercept[None], qp.q[qp.G.width, None]
+        else:
+            self.width, self.q, self.lb, self.ub = None, qp.q, qp.lb, qp.ub
+            self.A, self.total = dense(qp.A.explicit()), qp.b
+
+    def read(self, point: Point) -> tuple[Array, Array, Array | None]:
+        """α, the multipliers y of the sums (the intercept first), and w if the point has one."""
+        if (d := self.width) is not None:
+            return (
+                np.zeros(len(self.q)) if point.z is None else point.z,
+                point.x[d, None],
+                point.x[:d],
+            )
+        return point.x, np.zeros(len(self.A)) if point.y is None else point.y, point.w
+
+    def write(self, alpha: Array, y: Array, w: Array | None, slack: Array | None = None) -> Point:
+        """The inverse of `read`. A primal's ξ defaults to the hinge, less what is only rounding."""
+        if not isinstance(G := self.qp.G, Margins):
+            return Point(alpha, y=y, w=w)
+        w = G.weights(alpha) if w is None else w
+        if slack is None:
+            shift = y[0] * G.intercept
+            slack = -(self.q + shift + G.margins(w))
+            slack *= slack > ROUNDING * (G.margins_size(w) + np.abs(shift) + np.abs(self.q))
+        return Point(np.concatenate([w, y, slack[: G.slacks]]), z=alpha)
+
+    def active(self, point: Point, on_bounds: bool) -> tuple[Array, Array]:
+        """Which αᵢ are at their lower and upper bounds.
+
+        An interior point is on none. Of each complementary pair, a distance to a bound and that
+        bound's multiplier, it is taking one to zero: the smaller.
+        """
+        alpha, y, _ = self.read(point)
+        if on_bounds:
+            return alpha <= self.lb, alpha >= self.ub
+        if self.width is None:
+            assert point.z_box is not None
+            surplus = -point.z_box
+        else:
+            surplus = self.q - self.qp.G @ point.x
+            surplus[: self.qp.n - self.width - 1] -= point.x[self.width + 1 :]
+        margin = min(self.margin(y), self.reach(alpha) or np.inf)
+        pull = surplus / margin * np.minimum(self.ub - self.lb, np.abs(alpha).max())
+        low = alpha - self.lb <= np.maximum(pull, 0)
+        return low, (self.ub - alpha <= np.maximum(-pull, 0)) & (~low | (self.lb == self.ub))
+
+    def margin(self, y: Array) -> float:
+        """The size of one margin."""
+        if self.qp.margin_unit is None:
+            return typical(self.q)
+        return self.qp.margin_unit(y)
+
+    @cached
+    def typical_length(self) -> float:
+        """That of the vectors vᵢ."""
+        return typical(self.vectors.lengths)
+
+    def reach(self, alpha: Array) -> float:
+        """The largest score that multipliers of this size could give to a typical row."""
+        return self.typical_length * float(self.vectors.lengths @ np.abs(alpha))
+
+    def multiplier_units(self, score: float) -> Array:
+        """For each αᵢ, the change that moves a score by this much, or that crosses its box."""
+        units = score / np.maximum(self.vectors.lengths, self.typical_length) ** 2 + TINY
+        box = self.ub - self.lb
+        return np.minimum(units, box, out=units, where=box > 0)
+
+
+def has_view(qp: "QP") -> bool:
+    """Whether the QP is an SVM's dual or primal, with nothing added that a view would miss."""
+    if isinstance(qp.P, Gram):
+        return not len(qp.h)
+    if not (isinstance(qp.G, Margins) and isinstance(qp.P, Diagonal)) or len(qp.b):
+        return False
+    d, curvature = qp.G.width, qp.P.diagonal()
+    plain = (curvature[:d] == 1).all() and not curvature[d:].any() and not qp.q[:d].any()
+    unbounded = (qp.ub == np.inf).all() and (qp.lb[: d + 1] == -np.inf).all()
+    return bool(plain and unbounded and not qp.lb[d + 1 :].any() and (qp.q[d + 1 :] > 0).all())
+
+
+def vectors_of(qp: "QP") -> SignedPoints:
+    """The signed points that an SVM's QP is made of."""
+    vectors = qp.G if isinstance(qp.G, Margins) else qp.P
+    assert isinstance(vectors, SignedPoints)
+    return vectors
