@@ -58,7 +58,10 @@ def polished(point: Point, on_bounds: bool, run: Run) -> Point | None:
         state = native.polish(problem, start, run.budget, guess)
         if own is None:
             state = start if state is None and is_blurred(problem, start) else state
-        elif max(own.residual, own.gap) <= SOLVED:
+        elif (
+            max(own.residual * problem.unit(start.beta, start.b) / problem.margin(start.b), own.gap)
+            <= SOLVED
+        ):
             if state is None or _is_small(problem):
                 state = settle(problem, state or start, *limits)
         elif state is not None and _is_far(problem, state, start):

@@ -11,7 +11,7 @@ from svm_qp.base.errors import InfeasibleError, UnboundedError
 from svm_qp.base.frozen import cached
 from svm_qp.base.lazy import is_dask
 from svm_qp.formulations.constraints import Constraint, Constraints
-from svm_qp.formulations.formulation import Formulation
+from svm_qp.formulations.formulation import Formulation, caps_of
 from svm_qp.formulations.space import FeatureMap, Space
 from svm_qp.formulations.witness import explain_infeasible
 from svm_qp.qp import QP
@@ -76,8 +76,7 @@ class CSVC(Classification):
     @property
     def caps(self) -> Array:
         """Cᵢ = C · weightᵢ, which is zero for a row of weight zero even when C is infinite."""
-        weights = self.sample_weight
-        return np.where(weights > 0, math.inf, 0.0) if math.inf == self.C else self.C * weights
+        return caps_of(self.C, self.sample_weight)
 
     @property
     def constraints(self) -> dict[str, Constraint]:
@@ -119,10 +118,8 @@ class CSVC(Classification):
     @property
     def _stated_points(self) -> Any:
         """Under a kernel, f also has a term for each constraint."""
-        space = self._space
-        if not self.constraints or space.linear:
-            return space.declared
-        return self._rows.points
+        bordered = self.constraints and not self._space.linear
+        return self._rows.points if bordered else super()._stated_points
 
     @cached
     def _rows(self) -> Constraints:

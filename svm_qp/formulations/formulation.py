@@ -82,7 +82,7 @@ class Formulation(Frozen, Displayed, ABC):
     @property
     def _stated_points(self) -> Any:
         """The points of the user's rows, whatever `_declare` made of them."""
-        return self._space.declared
+        return self._space.declared if self._space.linear else self._space.solved
 
     def solve(
         self,
@@ -233,6 +233,11 @@ class Formulation(Frozen, Displayed, ABC):
         return f"{self._tables()[0].html()}\n\n$$\\begin{{aligned}}{maths}\\end{{aligned}}$$"
 
     _repr_html_ = None  # type: ignore[assignment]  # HTML would win over Markdown, and lose the LaTeX
+
+
+def caps_of(C: float, weights: Array) -> Array:
+    """Cᵢ = C · weightᵢ, which is zero for a row of weight zero even when C is infinite."""
+    return np.where(weights > 0, np.inf, 0.0) if np.inf == C else C * weights
 
 
 @dataclass(frozen=True)

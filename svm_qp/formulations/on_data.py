@@ -25,8 +25,8 @@ def findings_on_data(solution: "Solution", kkt: KKTReport) -> list[Finding]:
     """The two tests, and the rounding in the features if we mapped the rows ourselves."""
     view, space = solution.formulation._view, solution.formulation._space
     alpha, y = solution._multipliers, solution._y
-    score, _, gap = margin_units(view, alpha, y, solution.objective, kkt.tol)
-    found = [_scores(solution, score, kkt.tol), _loss(solution, kkt, gap)]
+    units = margin_units(view, alpha, y, solution._square, kkt.tol)
+    found = [_scores(solution, units.score, kkt.tol), _loss(solution, kkt, units.gap)]
     if not space.linear and (size := space.offset_size(solution._w)):
         floor = ROUNDING * size / view.margin(y)
         found.append(rounding_of_input("data", "the kernel's feature map", floor, kkt.tol))
@@ -37,8 +37,8 @@ def _scores(solution: "Solution", unit: float, tol: float) -> Finding:
     """f on a sample of the rows, from the points as the user stated them."""
     space, n = solution.formulation._space, len(solution.alpha)
     points = solution.formulation._stated_points
-    w, coefficients = solution.w, solution._coefficients
-    b = solution.b if points is space.declared else solution._y[0]
+    w, coefficients = solution._w, solution._coefficients
+    b = solution.b if space.linear else solution._y[0]
     used = np.flatnonzero(coefficients)
     cost = points.value_cost * (len(used) if w is None else 1)
     count = max(SAMPLE, int(SAMPLE_WORK / max(cost, 1)))

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from svm_qp.backends import QPSolution
 from svm_qp.base.arrays import Array, as_positive, as_vector, as_weights, typical
-from svm_qp.formulations.formulation import FixedMargin, Formulation
+from svm_qp.base.display import cell
+from svm_qp.base.errors import InfeasibleError, UnboundedError
+from svm_qp.formulations.formulation import FixedMargin, Formulation, caps_of
 from svm_qp.formulations.space import FeatureMap, Space
 
 ABOVE, BELOW = "yᵢ − f(xᵢ) ≤ ε + ξᵢ", "f(xᵢ) − yᵢ ≤ ε + ξ*ᵢ"
@@ -25,7 +28,7 @@ class Regression(Formulation):
         sample_weight: Any,
         feature_map: FeatureMap | None = None,
     ) -> None:
-        self.C = as_positive(C, "C")
+        self.C = as_positive(C, "C", infinite=hasattr(self, "epsilon"))
         self._space = Space(X, kernel, feature_map, lambda n: as_weights(sample_weight, n))
         self.y = as_vector(y, "y", self._space.n)
         self.sample_weight = as_weights(sample_weight, self._space.n)
@@ -34,7 +37,20 @@ class Regression(Formulation):
     @property
     def caps(self) -> Array:
         """Cᵢ = C · weightᵢ."""
-        return self.C * self.sample_weight
+        return caps_of(self.C, self.sample_weight)
+
+    def _solve(self, backend: Any, options: dict[str, Any]) -> QPSolution:
+        try:
+            return super()._solve(backend, options)
+        except (InfeasibleError, UnboundedError) as error:
+            proof, vectors = error.certificate, self._view.vectors
+            weights = vectors.collect(vectors.signs * (proof.x if proof.z is None else proof.z))
+            raise InfeasibleError(
+                f"No f keeps every row within ε of its target, as C = inf demands: rows "
+                f"{cell(np.flatnonzero(weights))} contradict each other. Raise epsilon, or use a "
+                "finite C.",
+                weights,
+            ) from None
 
     @property
     def _unit(self) -> FixedMargin:

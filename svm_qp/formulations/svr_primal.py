@@ -17,7 +17,7 @@ from svm_qp.qp.operators import Diagonal
 class SVRPrimal(EpsilonRegression):
     """minimise ½‖w‖² + ΣCᵢ(ξᵢ + ξ*ᵢ) subject to −ε − ξ*ᵢ ≤ yᵢ − f(xᵢ) ≤ ε + ξᵢ and ξ, ξ* ≥ 0.
 
-    The variables are (w, b, ξ, ξ*), and f(x) = wᵀφ(x) + b.
+    The variables are (w, b, ξ, ξ*), and f(x) = wᵀφ(x) + b. C = ∞ is a hard tube, with no ξ.
     """
 
     title = "ε-SVR primal"
@@ -48,16 +48,17 @@ class SVRPrimal(EpsilonRegression):
     def _declare(self, points: Features) -> QP:
         kept = np.flatnonzero(self.sample_weight)
         (signs, rows), n, d = both_sides(kept), len(kept), points.width
+        soft = n if self.C < np.inf else 0  # a hard tube has no slack
         return QP(
-            Diagonal(np.repeat([1.0, 0.0], [d, 1 + 2 * n])),
-            np.concatenate([np.zeros(d + 1), self.caps[rows]]),
-            G=Margins(points, signs, rows, intercept=signs, slacks=2 * n),
+            Diagonal(np.repeat([1.0, 0.0], [d, 1 + 2 * soft])),
+            np.concatenate([np.zeros(d + 1), self.caps[rows[: 2 * soft]]]),
+            G=Margins(points, signs, rows, intercept=signs, slacks=2 * soft),
             h=self.epsilon - signs * self.y[rows],
-            lb=np.repeat([-np.inf, 0.0], [d + 1, 2 * n]),
+            lb=np.repeat([-np.inf, 0.0], [d + 1, 2 * soft]),
             variables=[
                 *wording.hyperplane(d),
-                wording.slacks("slack", n, kept),
-                wording.slacks("slack*", n, kept),
+                wording.slacks("slack", soft, kept),
+                wording.slacks("slack*", soft, kept),
             ],
             inequalities=[
                 wording.margins("above", n, kept, ABOVE),

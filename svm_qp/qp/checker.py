@@ -66,4 +66,4 @@ class Checker(Frozen):
             z_box = np.where(abs(r.z_box.value) > ROUNDING * r.z_box.terms, r.z_box.value, 0.0)
         self._times.append(time.perf_counter() - start)
         point = replace(point, z_box=z_box)
-        return KKTReport(findings, self.tol, r.objective, point, read_only(r.product))
+        return KKTReport(findings, self.tol, float(r.objective.value), point, read_only(r.product))

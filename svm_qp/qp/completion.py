@@ -28,12 +28,14 @@ MAX_NUDGE = 16  # times its rounding, by which a w derived from α may be moved
 
 
 def completed(checker: Checker, point: Point) -> Point:
-    """The point with the multipliers z and y that it lacks."""
+    """The point with the multipliers that it lacks."""
     qp = checker.qp
-    if (point.z is not None or not len(qp.h)) and (point.y is not None or not len(qp.b)):
-        return point
+    lacks_z_or_y = (point.z is None and len(qp.h)) or (point.y is None and len(qp.b))
     if qp.margin_unit is None or not qp.has_view or len(qp.b) > 2:
-        return _with_multipliers(checker.with_default_tol(), point)
+        whole = not lacks_z_or_y and point.z_box is not None
+        return point if whole else _with_multipliers(checker.with_default_tol(), point)
+    if not lacks_z_or_y:
+        return point
     view = DualView(qp)
     alpha, y, w = view.read(point)
     if view.width is None:
@@ -146,6 +148,7 @@ def _with_multipliers(checker: Checker, point: Point) -> Point:
         on, found = np.flatnonzero(slacks <= level), np.zeros(len(slacks))
         target, most = -weights * r.stationarity.value, np.full(len(on), np.inf)
         found[on] = nearest_solution(C[on].T, target, least[on], most)
-        return checker(replace(point, z=given.z + found[:m], y=given.y + found[m : m + k]))
+        z, y, lower, upper = np.split(found, [m, m + k, m + k + qp.n])
+        return checker(Point(point.x, given.z + z, given.y + y, given.z_box + upper - lower))
 
-    return replace(at_best_level(slacks, attempt), z_box=point.z_box)
+    return at_best_level(slacks, attempt)

@@ -20,7 +20,7 @@ from svm_qp.qp.units import Unit, Units
 if TYPE_CHECKING:
     from svm_qp.qp.program import QP
 
-MAX_FLOOR = 4e-6  # the errors are a fraction of this bound, which leaves the objective six digits
+MAX_FLOOR = 1e-3  # an equation with fewer than three digits left says nothing
 TIE = 1e-2  # at tol=1e-8, a tied pair may then be 1e-5 each
 WORST_ROWS = 5  # that a finding names
 

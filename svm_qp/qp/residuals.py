@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from svm_qp.base.arrays import Array
+from svm_qp.base.arrays import ROUNDING, Array
 from svm_qp.qp.point import Point
 
 if TYPE_CHECKING:
@@ -33,7 +33,8 @@ class Sum(NamedTuple):
 class Residuals:
     """The left-hand sides above, at one point. `product` is Px."""
 
-    objective: float
+    objective: Sum
+    quadratic: float  # xᵀPx
     product: Array
     inequality: Sum
     equality: Sum
@@ -75,16 +76,17 @@ def residuals(qp: "QP", point: Point, times_P: Callable[[Array], Array]) -> Resi
         stationarity = Sum(gradient.value + point.z_box, gradient.terms + abs(point.z_box))
         z_box = Sum(point.z_box, abs(point.z_box))
 
+    # A push that is only rounding, or that meets no bound, counts as a miss in stationarity.
     room = abs(np.where(z_box.value < 0, lower.value, upper.value))
-    room = np.where(room < np.inf, room, size)  # a push against no bound is a miss in stationarity
+    pushes = (abs(z_box.value) > ROUNDING * z_box.terms) & (room < np.inf)
+    room = np.where(pushes, room, size)
     products = (abs(z), inequality), (abs(y), equality), (size, stationarity), (room, z_box)
     gap = Sum(
         np.array([sum(weight @ abs(each.value) for weight, each in products)]),
         np.array([sum(weight @ each.terms for weight, each in products)]),
     )
-    objective = float(quadratic / 2 + q @ x)
-    multiplier = Sum(z, abs(z))
+    objective = Sum(quadratic / 2 + q @ x, abs(quadratic) / 2 + abs(q) @ size)
     return Residuals(
-        objective, Px.value, inequality, equality, lower, upper, multiplier, z_box, stationarity,
-        factor, gap,
+        objective, quadratic, Px.value, inequality, equality, lower, upper, Sum(z, abs(z)), z_box,
+        stationarity, factor, gap,
     )  # fmt: skip

@@ -12,14 +12,14 @@ import scipy.sparse as sp
 
 from svm_qp.base.arrays import TINY, Array, typical
 from svm_qp.qp.point import Point
-from svm_qp.qp.residuals import Residuals, Sum
+from svm_qp.qp.residuals import Residuals
 from svm_qp.qp.view import DualView
 
 if TYPE_CHECKING:
     from svm_qp.qp.program import QP
 
 ABSOLUTE = 1e-3  # LIBSVM's default tolerance, in the user's units; we allow no more than it does
-DATUM_DIGITS = 1e-9  # a margin is no finer than this share of its own target, whose digits end
+DATUM_DIGITS = 1e-9  # a margin is at least this share of its own constants, whose digits end
 PASSES = 4  # in which sizes spread from the data to the equations that have no constant
 
 
@@ -46,7 +46,7 @@ class Units:
 def units_at(qp: "QP", point: Point, r: Residuals, tol: float) -> Units:
     """The units at one point: in margins if the QP says what one is, else in its own terms."""
     if qp.margin_unit is not None and qp.has_view:
-        return _in_margins(DualView(qp), point, r.objective, tol)
+        return _in_margins(DualView(qp), point, r.quadratic, tol)
     return _in_own_terms(qp, point, r, tol)
 
 
@@ -71,23 +71,37 @@ def gap_unit(objective: float, work: float, tol: float) -> float:
     return min(max(abs(objective), tol * work), work) + TINY
 
 
-def margin_units(
-    view: DualView, alpha: Array, y: Array, objective: float, tol: float
-) -> tuple[float, Array, float]:
-    """An SVM's units: of a score, of each αᵢ, and of the gap."""
-    margin = view.margin(y)
+class MarginUnits(NamedTuple):
+    """An SVM's units."""
+
+    score: float
+    w: float
+    alpha: Array
+    gap: float
+
+
+def margin_units(view: DualView, alpha: Array, y: Array, square: float, tol: float) -> MarginUnits:
+    """The units at α and the intercepts y, where ‖w‖² is `square`.
+
+    w is held to its own length, or if that is less, to what moves a typical score by its unit.
+    αᵢ is held to what moves w by as much, or to its box if that is less.
+    """
+    margin, length, box = view.margin(y), view.typical_length, view.ub - view.lb
     score = score_unit(margin, view.reach(alpha), tol)
-    multipliers = view.multiplier_units(score)
+    w = max(score, min(length * abs(square) ** 0.5, largest_unit(tol))) / length
+    multipliers = w * length / np.maximum(view.vectors.lengths, length) ** 2 + TINY
+    np.minimum(multipliers, box, out=multipliers, where=box > 0)
     work = margin * (float(np.abs(alpha).sum()) or typical(multipliers))
-    return score, multipliers, gap_unit(objective, work, tol)
+    return MarginUnits(score, w, multipliers, gap_unit(square / 2 + view.q @ alpha, work, tol))
 
 
-def _in_margins(view: DualView, point: Point, objective: float, tol: float) -> Units:
-    """The same for each residual. The unit of w is the change in it that moves a score by one."""
+def _in_margins(view: DualView, point: Point, square: float, tol: float) -> Units:
+    """The `margin_units`, each beside its residual."""
     alpha, y, _ = view.read(point)
-    score, multipliers, gap = margin_units(view, alpha, y, objective, tol)
-    scores = Unit(score, np.maximum(view.margin(y), DATUM_DIGITS * np.abs(view.q)))
-    total, weights, absent = typical(multipliers), score / view.typical_length, Unit(1.0)
+    score, weights, multipliers, gap = margin_units(view, alpha, y, square, tol)
+    constants = np.abs(view.q) + np.abs(y).sum()
+    scores = Unit(score, np.maximum(view.margin(y), DATUM_DIGITS * constants))
+    total, absent = typical(multipliers), Unit(1.0)
     if view.width is None:
         return Units(
             x=Unit(multipliers), z=absent, inequality=absent, equality=Unit(total),
@@ -115,15 +129,16 @@ def _in_own_terms(qp: "QP", point: Point, r: Residuals, tol: float) -> Units:
         np.clip(_smallest(data), 1.0, largest_unit(tol))
         for data in (qp.q, np.concatenate([qp.h, qp.b, qp.lb, qp.ub]))
     )
-    gradient = Sum(r.stationarity.value, np.maximum(r.stationarity.terms, r.z_box.terms))
+    gradient = np.maximum(r.stationarity.terms, r.z_box.terms)
+    least = float(np.min(x * stationarity)) + TINY  # of the objective
     return Units(
         Unit(np.clip(np.abs(point.x), x, side)),
         Unit(z),
         Unit(np.clip(r.inequality.terms, inequality, side)),
         Unit(np.clip(r.equality.terms, equality, side)),
-        Unit(np.clip(gradient.terms, stationarity, cost)),
-        Unit(np.clip(r.factor.terms, np.sqrt(np.min(x * stationarity)), 1.0)),
-        Unit(max(abs(r.objective), float(np.min(x * stationarity)), TINY)),
+        Unit(np.clip(gradient, stationarity, cost)),
+        Unit(np.clip(r.factor.terms, np.sqrt(least), 1.0)),
+        Unit(max(abs(r.objective.value), least), max(r.objective.terms, least)),
     )
 
 

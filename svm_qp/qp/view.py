@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from svm_qp.base.arrays import ROUNDING, TINY, Array, dense, typical
+from svm_qp.base.arrays import ROUNDING, Array, dense, typical
 from svm_qp.base.frozen import cached
 from svm_qp.qp.operators import Diagonal, Gram, Margins, SignedPoints
 from svm_qp.qp.point import Point
@@ -85,12 +85,6 @@ class DualView:
     def reach(self, alpha: Array) -> float:
         """The largest score that multipliers of this size could give to a typical row."""
         return self.typical_length * float(self.vectors.lengths @ np.abs(alpha))
-
-    def multiplier_units(self, score: float) -> Array:
-        """For each αᵢ, the change that moves a score by this much, or that crosses its box."""
-        units = score / np.maximum(self.vectors.lengths, self.typical_length) ** 2 + TINY
-        box = self.ub - self.lb
-        return np.minimum(units, box, out=units, where=box > 0)
 
 
 def has_view(qp: "QP") -> bool:
