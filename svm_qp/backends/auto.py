@@ -1,6 +1,7 @@
 """Backends by name, and the rules by which `auto` chooses."""
 
 import difflib
+from collections.abc import Iterator
 from typing import Any
 
 from svm_qp.backends.cvxopt import Cvxopt
@@ -50,15 +51,20 @@ def look_up(backend: Any) -> Any:
     return NAMED.get(backend)
 
 
-def choose(backend: Any, qp: QP) -> tuple[Any, str]:
-    """The backend that will run, and why. One that refuses the QP is never replaced by another."""
+def choose(backend: Any, qp: QP) -> Iterator[tuple[Any, str]]:
+    """The backends to run in turn, each with its reason. One that is named is never replaced."""
     chosen = look_up(backend)
     if chosen is not None and not _refusal(chosen, qp):
-        return chosen, "asked for"
+        yield chosen, "asked for"
+        return
     preferred = _preferences(qp)
     able = next((name for name in preferred if not _refusal(NAMED[name], qp)), None)
     if chosen is None and able:
-        return NAMED[able], preferred[able]
+        yield NAMED[able], preferred[able]
+        # SMO finishes with Newton steps itself, so it is the one method that may still be untried.
+        if able in ("newton", "coordinate") and not _refusal(NAMED["smo"], qp):
+            yield NAMED["smo"], f"{able} stalled"
+        return
     chosen = chosen or NAMED[next(iter(preferred))]
     advice = (
         f'Use backend="{able}" or "auto".' if able else "No built-in backend can; make it smaller."

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,57 +38,97 @@ def solve(
     start = warm_start.kkt.point if isinstance(warm_start, QPSolution) else warm_start
     start = None if start is None else _checked(qp, start, "warm_start")
     run = Run(Checker(qp, float(tol)), polish, start, Budget(max_iter, time_limit, progress))
-    solver, reason = choose(backend, qp)
-    name, budget = name_of(solver), run.budget
-    if getattr(solver, "convex_only", True) and qp.convex is False:
-        raise NonConvexError(
-            f"P has a negative eigenvalue, so the QP is not convex and {name} cannot solve it. For "
-            'an SVM, choose a positive semidefinite kernel, or backend="smo" to find a KKT point.'
+    search = _Search(qp, run)
+    with closing(run.budget):
+        for solver, reason in choose(backend, qp):
+            if (solution := search.run(solver, reason)) is not None:
+                return solution
+            if run.budget.exhausted or search.is_beyond_float64:
+                break
+    raise search.failure()
+
+
+class _Checked(NamedTuple):
+    kkt: KKTReport
+    candidate: Candidate
+    was_polished: bool
+
+
+class _Search:
+    """Runs backends on one QP, and remembers the best point that failed."""
+
+    def __init__(self, qp: QP, run: Run) -> None:
+        self._qp, self._run, self._searched = qp, run, False
+        self._name = self._reason = self._verdict = ""
+        self._best: _Checked | None = None
+
+    def run(self, solver: Any, reason: str) -> QPSolution | None:
+        """The first of the backend's points that passes. Raises if there proves to be none."""
+        qp, run = self._qp, self._run
+        self._name, self._reason = name_of(solver), reason
+        if getattr(solver, "convex_only", True) and qp.convex is False:
+            raise NonConvexError(
+                f"P has a negative eigenvalue, so the QP is not convex and {self._name} cannot "
+                'solve it. For an SVM, choose a positive semidefinite kernel, or backend="smo" to '
+                "find a KKT point."
+            )
+        if run.reduction:
+            certificates.raise_if_clashing(run.reduction)
+        with closing(_candidates(solver, qp, run)) as candidates:
+            for candidate in candidates:
+                self._verdict = candidate.verdict
+                for report, was_polished in _reports(candidate, run):
+                    checked = _Checked(report, candidate, was_polished)
+                    if report.ok:
+                        return self._solution(checked)
+                    if self._best is None or report.error < self._best.kkt.error:
+                        self._best = checked
+                if not candidate.on_bounds:  # before it spends more attempts on the impossible
+                    self._raise_if_no_optimum(candidate.point)
+        self._raise_if_no_optimum(self._best.kkt.point if self._best else None)
+        return None
+
+    @property
+    def is_beyond_float64(self) -> bool:
+        """Whether only rounding fails the best point, which no other backend could mend."""
+        return self._best is not None and all(
+            f.residual <= f.floor for f in self._best.kkt.failures
         )
 
-    def solution(report: KKTReport, candidate: Candidate, was_polished: bool) -> QPSolution:
-        checking = run.checker.seconds
+    def failure(self) -> NotConvergedError:
+        """The error that carries the best point, or the origin if there was none."""
+        qp, run, limit = self._qp, self._run, self._run.budget.exhausted
+        if (best := self._best) is None:
+            origin = Point(np.clip(0.0, qp.lb, qp.ub))
+            best = _Checked(run.checker(origin), Candidate(origin, self._verdict), False)
+        advice = (
+            "Raise the limit, or pass `error.solution` as warm_start to resume."
+            if limit
+            else "That decides nothing about the problem. Try another backend, a larger tol, "
+            "a smaller C or standardised features."
+        )
+        cause = limit or f"it could go no further (its own verdict: {self._verdict or 'none'})"
+        return NotConvergedError(
+            f"{self._name} did not converge to tol={run.tol:g}: {cause}. "
+            f"At its best point, {best.kkt.verdict} {advice}",
+            self._solution(best),
+        )
+
+    def _raise_if_no_optimum(self, hint: Point | None) -> None:
+        if not self._searched and not self._run.budget.exhausted:
+            self._searched = True
+            certificates.raise_if_no_optimum(self._qp, self._run, hint)
+
+    def _solution(self, checked: _Checked) -> QPSolution:
+        report, candidate, was_polished = checked
+        budget, checking = self._run.budget, self._run.checker.seconds
         stats = Stats(
-            name, reason, candidate.verdict, tuple(budget.stages), budget.iterations,
+            self._name, self._reason, candidate.verdict, tuple(budget.stages), budget.iterations,
             was_polished, budget.seconds - checking, checking,
         )  # fmt: skip
         assert candidate.point is not None
-        return QPSolution(qp, report, stats, candidate.point, was_polished or candidate.on_bounds)
-
-    best, verdict, searched = None, "", False
-    with closing(budget), closing(_candidates(solver, qp, run)) as candidates:
-        if run.reduction:
-            certificates.raise_if_clashing(run.reduction)
-        for candidate in candidates:
-            verdict = candidate.verdict
-            for report, was_polished in _reports(candidate, run):
-                if report.ok:
-                    return solution(report, candidate, was_polished)
-                if best is None or report.error < best[0].error:
-                    best = report, candidate, was_polished
-            if not searched and not candidate.on_bounds and not budget.exhausted:
-                searched = True  # before the backend spends more attempts on the impossible
-                certificates.raise_if_no_optimum(qp, run, candidate.point)
-        limit = budget.exhausted
-        if not limit and not searched:
-            certificates.raise_if_no_optimum(qp, run, best[0].point if best else None)
-
-    advice = (
-        "Raise the limit, or pass `error.solution` as warm_start to resume."
-        if limit
-        else "That decides nothing about the problem. Try another backend, a larger tol, "
-        "a smaller C or standardised features."
-    )
-    cause = limit or f"it could go no further (its own verdict: {verdict or 'none'})"
-    if best is None:  # the origin is as good a point to report as any
-        origin = Candidate(Point(np.clip(0.0, qp.lb, qp.ub)), verdict)
-        assert origin.point is not None
-        best = run.checker(origin.point), origin, False
-    raise NotConvergedError(
-        f"{name} did not converge to tol={tol:g}: {cause}. "
-        f"At its best point, {best[0].verdict} {advice}",
-        solution(*best),
-    )
+        on_bounds = was_polished or candidate.on_bounds
+        return QPSolution(self._qp, report, stats, candidate.point, on_bounds)
 
 
 def _candidates(solver: Any, qp: QP, run: Run) -> Generator[Candidate]:

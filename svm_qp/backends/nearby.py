@@ -26,4 +26,5 @@ class NearbyStart:
             state = polish(reduction.problem, start, run.budget, reduction.problem.free(start.beta))
         if state is not None:
             yield Candidate(reduction.point(state), "finished", on_bounds=True, polished=True)
-        yield from choose("auto", qp)[0].solve(qp, run)
+        for solver, _ in choose("auto", qp):
+            yield from solver.solve(qp, run)

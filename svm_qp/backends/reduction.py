@@ -8,7 +8,7 @@ import weakref
 
 import numpy as np
 
-from svm_qp.base.arrays import ROUNDING, TINY, Array, dense
+from svm_qp.base.arrays import ROUNDING, TINY, Array, dense, median
 from svm_qp.kernels import Features
 from svm_qp.native.problem import Problem, State
 from svm_qp.qp import QP, Checker, Gram, Point
@@ -61,7 +61,7 @@ class Reduction(DualView):
         # leaves the solvers every digit of the tiny scores that decide the answer.
         self._shift = np.zeros(len(A))
         if len(A) == 1 and not total.any() and np.isfinite(self._caps).all() and (A == 1).all():
-            self._shift[0] = -p[np.argmax(s * (upper.sum() + lower.sum()))]
+            self._shift[0] = -median(p[s * (upper.sum() + lower.sum()) >= 0])
             p += self._shift[0]
 
         # A point with both labels holds two multipliers near a huge cap, whose small difference

@@ -137,11 +137,16 @@ def count(marks: Array) -> int:
     return int(np.count_nonzero(marks))
 
 
+def median(values: Array) -> float:
+    """One of the values, with about half the others below it. A few hundred of them decide."""
+    sample = np.sort(values[:: len(values) // 256 | 1])  # an odd stride, for data that alternates
+    return float(sample[(len(sample) - 1) // 2])
+
+
 def typical(values: Array) -> float:
     """The median size of the values that are not zero, which outliers cannot move; else one."""
-    sample = values[:: len(values) // 256 + 1]  # a few hundred place a median well enough
-    sizes = np.sort(np.abs(sample[sample != 0] if sample.any() else values[values != 0]))
-    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 1.0
+    sizes = np.abs(values if values.all() else values[values != 0])
+    return median(sizes) if len(sizes) else 1.0
 
 
 def dense(matrix: Matrix) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from svm_qp.backends import QPSolution
-from svm_qp.base.arrays import Array, as_positive, as_vector, as_weights, typical
+from svm_qp.base.arrays import Array, as_positive, as_vector, as_weights, median, typical
 from svm_qp.base.display import cell
 from svm_qp.base.errors import InfeasibleError, UnboundedError
 from svm_qp.formulations.formulation import FixedMargin, Formulation, caps_of
@@ -68,10 +68,10 @@ def spread_of(targets: Array, epsilon: float) -> float:
 
     Detail finer than the tube is no part of the fit, so it is at least ε, up to their whole range.
     """
-    middle = np.partition(targets, len(targets) // 2)[len(targets) // 2]
+    middle = median(targets)
     deviations = np.abs(targets - middle)
     if not (widest := float(deviations.max())):
-        return abs(float(middle)) or 1.0
+        return abs(middle) or 1.0
     robust = MEDIAN_TO_DEVIATION * typical(deviations)
     return max(robust, min(epsilon, widest), LEAST_SPREAD * min(widest, 1.0))
 

@@ -22,6 +22,8 @@ from svm_qp.native.problem import Problem, State, gap_shares, sharpened, violati
 
 MAX_ROUNDS = 200
 MAX_STEPS = 60  # in one round
+MAX_UNFINISHED = 12  # rounds in a row that use up their steps: a stall
+POOR_STEP = 0.25  # a line search that cuts a step below this shows that a sample missed curvature
 PATIENCE = 4  # rounds without progress, once σ can grow no more
 
 
@@ -33,11 +35,11 @@ def newton(
     Up to `extra` more rounds are run first, to reach rounding. They are the cheapest, and they
     settle the features that are too small to show in any margin.
 
-    Returns False if it stopped at a face that it could not factor.
+    Returns False if it stalled, or stopped at a face that it could not factor.
     """
     lower, upper, curvature = problem.lower, problem.upper, problem.curvature
     sigma, best, idle, steps = 0.0, np.inf, 0, MAX_STEPS
-    caution, last = 1.0, np.inf
+    caution, last, unfinished = 1.0, np.inf, 0
     for _ in range(MAX_ROUNDS):
         beta, scores = state.beta, problem.scores(state.u)
         r = problem.residual(state, scores)
@@ -82,10 +84,13 @@ def newton(
         try:
             state, steps = _round(problem, rows, state, r, sigma, rough, budget)
         except NoFactorError:
-            yield state
-            return False
+            unfinished = MAX_UNFINISHED
+        else:
+            unfinished = unfinished + 1 if steps == MAX_STEPS else 0
+        if unfinished == MAX_UNFINISHED:
+            break
     yield state
-    return True
+    return unfinished < MAX_UNFINISHED
 
 
 def _first_sigma(problem: Problem, beta: Array, violation: float, unit: float) -> float:
@@ -147,6 +152,7 @@ def _round(
             if exact
             else loops.line_search(z, dr, lower, upper, sigma, slope, max(curvature, 0.0))
         )
+        rough = rough and (betting or t > POOR_STEP)
         loops.advance(z, dr, lower, upper, t * sigma, beta, change, free)
         u[rows.weights] += t * du
         b += t * db

@@ -21,6 +21,7 @@ from svm_qp.native.staged import Descent
 WORKING_SET = 512  # its block fills an L2 cache
 WHOLE = 1400  # this many variables or fewer form one working set
 HOLD = 0.01  # a variable held by less than this many margins is never shrunk
+FIRM = 1e6  # times the violation: no round frees a variable held by more, however much more
 FLOAT32_GAIN = 1e-4  # how far the violation may fall before the gradient is computed afresh
 
 
@@ -69,7 +70,7 @@ def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget:
         stop = max(
             0.9 * max(target, plan.next_stop * unit) / violation, FLOAT32_GAIN if whole else 0.1
         )
-        slopes = (r[chosen] / violation).astype(np.float32)
+        slopes = np.clip(r[chosen] / violation, -FIRM, FIRM).astype(np.float32)
         limit = budget.allow(10 * len(chosen) + 500)
         steps = loops.smo(block, slopes, moved, *box, violation / scale, min(stop, 0.9), limit)
         budget.spend("smo", steps, violation / unit)

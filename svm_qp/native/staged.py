@@ -20,6 +20,7 @@ from svm_qp.native.problem import Problem, State, gap_shares, sharpened, violati
 ROUGH = 1e-3  # from this violation on, the polish can usually finish
 POLISH_STEPS = 3  # what it then needs
 NEWTON_STEPS = 60  # what the Newton solver needs from farther off
+DIVERGED = 1e15  # times the first violation, which only an unbounded problem reaches
 MAX_SETBACKS = 25  # restarts that gain nothing
 
 
@@ -35,6 +36,7 @@ class Descent:
     precise: bool = False  # float32 has proved too coarse
     churn: float = 0.0  # modelled nanoseconds spent on adjusting free variables again
     wants_polish: bool = False
+    _first: float = 0.0
     _best: float = np.inf
     _idle: int = 0
 
@@ -45,6 +47,7 @@ class Descent:
 
     def should_stop(self, violation: float, face: int, rows: int) -> bool:
         """Whether the descent has stalled, or become dearer than Newton steps on such a face."""
+        self._first = self._first or max(violation, 1.0)
         self._idle = 0 if violation < 0.9 * self._best else self._idle + 1
         self._best = self._best if self._idle else violation
         if violation <= ROUGH:
@@ -52,7 +55,9 @@ class Descent:
         step = step_time(self.problem, face, rows)
         if self.may_polish and self.tol < violation <= ROUGH:
             self.wants_polish = self.churn > POLISH_STEPS * step or step < 4e5
-        stalled = not violation < 1e15 or self._idle > 2000 + len(self.problem.p) / 20
+        stalled = (
+            not violation < DIVERGED * self._first or self._idle > 2000 + len(self.problem.p) / 20
+        )
         too_dear = self.may_hand_over and self.churn > NEWTON_STEPS * step
         return self.wants_polish or stalled or too_dear
 
@@ -106,9 +111,9 @@ def staged(
         elif stuck or setbacks > 4:
             if not plan.may_hand_over and not converged:
                 break
-            # Newton fails on a huge or an indefinite face. Then the descent carries on alone.
-            factored = plan.may_hand_over and (yield from newton(problem, state, tol, budget))
-            if factored and problem.points.is_psd:
+            # Newton fails on a huge or an indefinite face, or stalls. Then the descent goes on alone.
+            finished = plan.may_hand_over and (yield from newton(problem, state, tol, budget))
+            if finished and problem.points.is_psd:
                 return
             plan.may_hand_over, plan.may_polish = False, polish
         elif violation <= sharpness * plan.tol:
