@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from svm_qp.base.arrays import Array
+from svm_qp.base.arrays import Array, median, typical
 from svm_qp.kernels import Embedding
 from svm_qp.kernels import loops as tiles
 from svm_qp.native.problem import Problem
 
 CACHE_BYTES = 400_000_000  # of kernel rows, for each solve
+LARGEST = 1e36  # sums of a few such values still fit float32
 WORTH_CACHING = 70  # below this cost of a value, in multiply-adds, recomputing beats memory
 
 
@@ -134,10 +135,10 @@ def as_single(block: Array) -> tuple[Array, float]:
     if block.dtype == np.float32:
         return block, 1.0
     # SMO sees only Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ and differences of rows, so a constant can go.
-    block -= block[0, 0]
-    scale = float(max(block.max(), -block.min())) or 1.0
+    block -= median(block.diagonal())
+    scale = typical(block[:: len(block) // 8 + 1].ravel())
     block *= 1 / scale
-    return block.astype(np.float32), scale
+    return np.clip(block, -LARGEST, LARGEST, out=block).astype(np.float32), scale
 
 
 def _renumber(sites: Array) -> tuple[Array, Array]:

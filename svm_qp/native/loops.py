@@ -37,6 +37,8 @@ def smo(
         rise[own, k] = 0 if beta[k] < upper[k] else barred
         fall[own, k] = 0 if beta[k] > lower[k] else barred
     i = j = steps = quiet = group = 0
+    for k in range(m):  # scores are measured from gⱼ, and a large one would drown them
+        j = k if abs(g[k]) < abs(g[j]) else j
     step = single(0)
     while steps < max_steps and quiet < count:
         group = group + 1 if group + 1 < count else 0

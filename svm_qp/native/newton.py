@@ -39,26 +39,30 @@ def newton(
     """
     lower, upper, curvature = problem.lower, problem.upper, problem.curvature
     sigma, best, idle, steps = 0.0, np.inf, 0, MAX_STEPS
-    caution, last, unfinished = 1.0, np.inf, 0
+    caution, last, unfinished, exact = 1.0, np.inf, 0, False
     for _ in range(MAX_ROUNDS):
         beta, scores = state.beta, problem.scores(state.u)
         r = problem.residual(state, scores)
         wrong = violations(beta, r, lower, upper)
         violation, unit = max(float(wrong.max()), 0.0), problem.unit(beta, state.b)
         budget.spend("newton", 0, violation / unit)
-        noise = problem.noise(state, scores, unit)
+        noise, finishing = problem.noise(state, scores, unit), False
         if steps < MAX_STEPS and violation <= 1e-2 * unit:
             square = state.u @ (state.u if problem.explicit else scores)
             value, shares = square / 2 + problem.p @ beta, gap_shares(beta, r, lower, upper)
             gap = problem.gap(beta, state.b, value, tol, shares)
-            extra -= violation <= sharpened(tol, unit, tol) * unit and gap <= tol
-            if extra < 0 or idle or violation <= noise:
+            # The residuals are w's. They are β's too only if the last round was solved to its end.
+            finishing = violation <= sharpened(tol, unit, tol) * unit and gap <= tol
+            extra -= finishing and exact
+            if (extra < 0 and exact) or idle or violation <= noise:
                 yield state
 
         # σ grows fast while rounds are easy, up to where it would drown in rounding.
         size, limit = float(np.abs(beta).max()), problem.largest_sigma(beta, unit, noise)
         growth: float = 100 if steps <= 1 else 10 if steps <= 3 else 4 if steps < MAX_STEPS else 1
-        if violation <= 1e-8 * unit and problem.drifted(state):
+        if finishing and not exact:
+            growth = 1
+        elif violation <= 1e-8 * unit and problem.drifted(state):
             growth = 0.1
         sigma = min(growth * sigma or _first_sigma(problem, beta, violation, unit), limit)
         idle = idle + 1 if sigma == limit and violation >= 0.9 * best else 0
@@ -82,7 +86,7 @@ def newton(
         rows = WorkingRows(problem, near, count(problem.free(beta)))
         rough = violation > 0.3 * unit and sigma * curvature < 1e3
         try:
-            state, steps = _round(problem, rows, state, r, sigma, rough, budget)
+            state, steps, exact = _round(problem, rows, state, r, sigma, rough, finishing, budget)
         except NoFactorError:
             unfinished = MAX_UNFINISHED
         else:
@@ -109,9 +113,13 @@ def _round(
     r: Array,
     sigma: float,
     rough: bool,
+    finishing: bool,
     budget: Budget,
-) -> tuple[State, int]:
-    """Solve one proximal problem. Returns the iterate and the steps taken."""
+) -> tuple[State, int, bool]:
+    """Solve one proximal problem: to its end if `finishing`, else until steps gain little.
+
+    Returns the iterate, the steps taken, and whether it reached the end.
+    """
     A, lower, upper = rows.A, rows.lower, rows.upper
     whole, b, u = state.beta.copy(), state.b.copy(), state.u.copy()
     start = state.beta[rows.rows]
@@ -121,7 +129,7 @@ def _round(
     h, e = (u - problem.lift(whole))[rows.weights], problem.miss(whole)
     free, change = (z >= lower) & (z <= upper), np.empty(len(z))
     was_free = (start > lower) & (start < upper)
-    steps = 0
+    steps, exact = 0, False
     while steps < MAX_STEPS and not budget.exhausted:
         # A larger σ throws many free variables out of the box, only for them to come back one at
         # a time. The first step therefore bets that they are all still free.
@@ -146,6 +154,7 @@ def _round(
         if not exact and not slope < 0:
             if betting:
                 continue
+            exact = not sampled  # no step descends, so only rounding is left
             break
         t = (
             1.0
@@ -162,7 +171,9 @@ def _round(
             beta = np.minimum(np.maximum(u[rows.rows], lower), upper) * free + beta * ~free
             u[rows.rows] = beta
         moved = beta - start
-        if exact or (not betting and -slope * max(t, 1) * sigma < 3e-3 * (moved @ moved)):
+        if exact or (
+            not (betting or finishing) and -slope * max(t, 1) * sigma < 3e-3 * (moved @ moved)
+        ):
             break
     whole[rows.rows] = beta
-    return State(whole, b, u), steps
+    return State(whole, b, u), steps, exact

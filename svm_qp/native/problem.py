@@ -17,6 +17,7 @@ import numpy as np
 from svm_qp.base.arrays import EPS, Array, typical
 from svm_qp.base.frozen import cached
 from svm_qp.kernels import Features
+from svm_qp.qp.intercepts import least_loss_shift
 from svm_qp.qp.units import gap_unit, largest_unit, score_unit
 
 
@@ -74,6 +75,11 @@ class Problem:
         """A typical √Kᵢᵢ, which no far-off row can move."""
         return typical(self.points.lengths)
 
+    @cached
+    def _shortness(self) -> Array:
+        """One, but less for a far-off row, where even a tiny βᵢ moves the scores."""
+        return self.typical_length / np.maximum(self.points.lengths, self.typical_length)
+
     def lift(self, beta: Array, *, exactly: bool = False) -> Array:
         """The weight vector that β gives."""
         if not self.explicit:
@@ -124,7 +130,7 @@ class Problem:
     def gap(self, beta: Array, b: Array, value: float, tol: float, shares: float) -> float:
         """The relative duality gap, from the rows' `gap_shares` and the objective's `value`."""
         work = self.margin(b) * float(np.abs(beta).sum())
-        return shares / gap_unit(value, work, tol)
+        return shares / gap_unit(value, 2 * (value - float(self.p @ beta)), work, tol)
 
     def largest_sigma(self, beta: Array, unit: float, noise: float) -> float:
         """The weakest proximal term that still holds β steady against `noise` in the residuals."""
@@ -159,6 +165,16 @@ class Problem:
                 low[k], high[k] = ends[0], ends[-1]
         return low, high
 
+    def least_gap_intercepts(self, gradient: Array) -> Array:
+        """The intercepts at which the primal value is least. The box must be finite."""
+        caps, prices = self.upper - self.lower, self.total - self.A @ self.lower
+        return np.array(
+            [
+                least_loss_shift(gradient, a, caps, price)
+                for a, price in zip(self.A, prices, strict=True)
+            ]
+        )
+
     def feasible(self, beta: Array) -> Array:
         """β moved into the box and onto the sums, disturbing as few bounded variables as it can."""
         beta = np.clip(beta, self.lower, self.upper)
@@ -179,6 +195,7 @@ class Problem:
     def snapped(self, beta: Array, errors: float = 2) -> Array:
         """β with each entry that is a few rounding errors away from a bound put on it."""
         near = np.minimum(errors * EPS * np.abs(beta).sum(), 1e-9 * (self.upper - self.lower))
+        near *= self._shortness
         beta = np.where(beta - self.lower <= near, self.lower, beta)
         return np.where(self.upper - beta <= near, self.upper, beta)
 

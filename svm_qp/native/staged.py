@@ -13,13 +13,16 @@ import numpy as np
 
 from svm_qp.base.arrays import Array
 from svm_qp.base.budget import Budget
+from svm_qp.base.frozen import cached
 from svm_qp.native.faces import step_time
+from svm_qp.native.low_rank import linearised
 from svm_qp.native.newton import newton
 from svm_qp.native.problem import Problem, State, gap_shares, sharpened, violations
 
 ROUGH = 1e-3  # from this violation on, the polish can usually finish
 POLISH_STEPS = 3  # what it then needs
 NEWTON_STEPS = 60  # what the Newton solver needs from farther off
+LINEAR_ROW_TIME = 4e4  # nanoseconds for each variable, to factor a kernel and solve on the factor
 DIVERGED = 1e15  # times the first violation, which only an unbounded problem reaches
 MAX_SETBACKS = 25  # restarts that gain nothing
 
@@ -33,6 +36,7 @@ class Descent:
     tol: float  # the present aim, which may have to be lower
     may_polish: bool
     may_hand_over: bool = True
+    may_linearise: bool = True
     precise: bool = False  # float32 has proved too coarse
     churn: float = 0.0  # modelled nanoseconds spent on adjusting free variables again
     wants_polish: bool = False
@@ -59,7 +63,19 @@ class Descent:
             not violation < DIVERGED * self._first or self._idle > 2000 + len(self.problem.p) / 20
         )
         too_dear = self.may_hand_over and self.churn > NEWTON_STEPS * step
-        return self.wants_polish or stalled or too_dear
+        return self.wants_polish or stalled or too_dear or self.prefers_linear
+
+    @property
+    def prefers_linear(self) -> bool:
+        """Whether the descent has cost more than the `linear` problem would, and there is one."""
+        dearer = self.churn > LINEAR_ROW_TIME * len(self.problem.p)
+        return self.may_linearise and dearer and self.linear is not None
+
+    @cached
+    def linear(self) -> Problem | None:
+        """The problem on explicit points, if its kernel has a low rank."""
+        problem = self.problem
+        return linearised(problem) if problem.points.is_psd and not problem.explicit else None
 
     def restart(self) -> None:
         """Forget the progress so far, since the exact gradient may have undone it."""
@@ -82,6 +98,9 @@ def staged(
     while True:
         plan.restart()
         converged = descend(problem, beta, scores, plan, budget)
+        if not converged and plan.prefers_linear and plan.linear:
+            plan.may_linearise, plan.wants_polish = False, True
+            beta = _on_factor(plan.linear, beta, tol, budget)
         u = problem.lift(beta)
         scores = problem.scores(u)  # exact, and over the shrunk variables too
         low, high = problem.interval(beta, problem.p + scores)
@@ -92,6 +111,14 @@ def staged(
         sharpness = sharpened(1.0, unit, tol)
         last_value, value = value, problem.value(beta, scores)
         gap = problem.gap(beta, state.b, value, tol, gap_shares(beta, r, lower, upper))
+        if violation <= tol < gap and np.isfinite(upper - lower).all():
+            # A row with a huge cap makes up the gap by itself, unless b puts it on its margin.
+            b = np.clip(
+                problem.least_gap_intercepts(problem.p + scores), *np.sort([low, high], axis=0)
+            )
+            state = State(state.beta, b, u)
+            r = problem.residual(state, scores)
+            gap = problem.gap(beta, b, value, tol, gap_shares(beta, r, lower, upper))
         if not plan.may_hand_over and value < last_value - 1e-12 * abs(value):
             setbacks = min(
                 setbacks, 2
@@ -121,3 +148,10 @@ def staged(
         setbacks += not violation < best / 2
         best, plan.precise = min(best, violation), setbacks > 1
     yield state
+
+
+def _on_factor(linear: Problem, beta: Array, tol: float, budget: Budget) -> Array:
+    """β from Newton steps on the kernel's factor."""
+    u = linear.lift(beta)
+    start = State(beta, np.mean(linear.interval(beta, linear.p + linear.scores(u)), axis=0), u)
+    return linear.feasible(next(newton(linear, start, tol, budget)).beta)

@@ -15,24 +15,30 @@ SETTLED = 1e-3  # the share of its error to which an intercept is placed
 
 
 def least_loss_intercepts(view: DualView, gradient: Array, y: Array, free: Array) -> Array:
-    """y with its `free` entries where the loss is least: a weighted quantile of the rows' roots."""
+    """y with its `free` entries where the loss is least."""
     for direction in _directions(view, free):
-        slopes = direction @ view.A
-        rows = np.flatnonzero(slopes * view.ub.clip(max=1))
-        slopes, caps = slopes[rows], view.ub[rows]
-        roots, hard = -(gradient + y @ view.A)[rows] / slopes, np.isinf(caps)
-        low = roots[hard & (slopes > 0)].max(initial=-np.inf)
-        high = roots[hard & (slopes < 0)].min(initial=np.inf)
-        if hard.all():
-            ends = [end for end in (low, high) if np.isfinite(end)]
-            y = y + direction * (np.mean(ends) if ends else 0.0)
-            continue
-        order = np.flatnonzero(~hard)[np.argsort(roots[~hard])]
-        pulls = caps[order] * slopes[order]
-        rate = np.cumsum(np.abs(pulls)) - pulls[pulls > 0].sum() + direction @ view.total
-        best = roots[order[min(np.searchsorted(rate, 0), len(order) - 1)]]
-        y = y + direction * np.clip(best, low, high)
+        slopes, price = direction @ view.A, float(direction @ view.total)
+        y = y + direction * least_loss_shift(gradient + y @ view.A, slopes, view.ub, price)
     return y
+
+
+def least_loss_shift(surplus: Array, slopes: Array, caps: Array, price: float) -> float:
+    """The t that minimises price · t + Σ capᵢ max(0, −surplusᵢ − t · slopeᵢ).
+
+    It is a weighted quantile of the rows' roots, held to where no row of infinite cap falls short.
+    """
+    rows = np.flatnonzero((slopes != 0) & (caps > 0))
+    slopes, caps = slopes[rows], caps[rows]
+    roots, hard = -surplus[rows] / slopes, np.isinf(caps)
+    low = roots[hard & (slopes > 0)].max(initial=-np.inf)
+    high = roots[hard & (slopes < 0)].min(initial=np.inf)
+    if hard.all():
+        ends = [end for end in (low, high) if np.isfinite(end)]
+        return float(np.mean(ends)) if ends else 0.0
+    order = np.flatnonzero(~hard)[np.argsort(roots[~hard])]
+    pulls = caps[order] * slopes[order]
+    rate = price - pulls[pulls > 0].sum() + np.cumsum(np.abs(pulls))
+    return float(np.clip(roots[order[min(np.searchsorted(rate, 0), len(order) - 1)]], low, high))
 
 
 def fairest_intercepts(

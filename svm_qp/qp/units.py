@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svm_qp.base.arrays import TINY, Array, typical
+from svm_qp.base.arrays import ROUNDING, TINY, Array, typical
 from svm_qp.qp.point import Point
 from svm_qp.qp.residuals import Residuals
 from svm_qp.qp.view import DualView
@@ -63,12 +63,15 @@ def score_unit(margin: float, reach: float, tol: float) -> float:
     return min(margin, reach or margin, largest_unit(tol))
 
 
-def gap_unit(objective: float, work: float, tol: float) -> float:
+def gap_unit(objective: float, square: float, work: float, tol: float) -> float:
     """|objective|, between the `work` of the multipliers over one margin and a share `tol` of it.
 
-    Above that range it is swollen by outliers, and below it the objective is as good as zero.
+    Above that range it is swollen by outliers, and below it the objective is as good as zero. If
+    the `square` ‖w‖² is negative, the QP is not convex and the gap bounds no objective at all.
     """
-    return min(max(abs(objective), tol * work), work) + TINY
+    return (
+        work if square < -ROUNDING * work else min(max(abs(objective), tol * work), work)
+    ) + TINY
 
 
 class MarginUnits(NamedTuple):
@@ -92,7 +95,9 @@ def margin_units(view: DualView, alpha: Array, y: Array, square: float, tol: flo
     multipliers = w * length / np.maximum(view.vectors.lengths, length) ** 2 + TINY
     np.minimum(multipliers, box, out=multipliers, where=box > 0)
     work = margin * (float(np.abs(alpha).sum()) or typical(multipliers))
-    return MarginUnits(score, w, multipliers, gap_unit(square / 2 + view.q @ alpha, work, tol))
+    return MarginUnits(
+        score, w, multipliers, gap_unit(square / 2 + view.q @ alpha, square, work, tol)
+    )
 
 
 def _in_margins(view: DualView, point: Point, square: float, tol: float) -> Units:
