@@ -2,6 +2,7 @@
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from pytest import approx
@@ -128,3 +129,39 @@ def test_many_active_sign_constraints(raw_cancer):
     ours, theirs = problem.solve(), problem.solve("cvxpy")
     assert ours.w == approx(theirs.w, rel=1e-6, abs=1e-8)
     assert np.count_nonzero(ours.multipliers["signs"] > 0) > 5
+
+
+@pytest.fixture
+def named(overlap):
+    return sq.SoftMarginPrimal(pd.DataFrame(overlap[0], columns=["a", "b", "c"]), overlap[1])
+
+
+def test_frames_and_series_go_by_their_names(named):
+    matrix = pd.DataFrame([[0, 1, 0], [1, 0, 0]], ["first", "last"], ["c", "a", "b"])
+    bounds = pd.Series({"last": -4.0, "first": 3.0})
+    for constraint, pinned in [
+        (sq.WeightConstraint(matrix, lower=bounds, upper=bounds), {0: 3, 2: -4}),
+        (sq.WeightConstraint(pd.Series({"c": 0, "a": 0, "b": 1}), lower=5), {1: 5}),
+    ]:
+        for problem in named, named.dual():
+            w = problem.subject_to(rule=constraint).solve().w
+            assert w[list(pinned)] == approx(list(pinned.values()))
+    known = sq.ScoreConstraint(matrix, pd.Series({"last": 0, "first": 1}), lower=7)
+    assert named.subject_to(known=known).solve().decision_function([[1, 0, 0]]) == approx([7])
+
+
+@pytest.mark.parametrize(
+    ("names", "message"), [("ab", "no column 'c'"), ("abcd", "unknown column 'd'")]
+)
+def test_missing_and_unknown_names_are_errors(named, names, message):
+    row = pd.DataFrame(1.0, [0], list(names))
+    for constraint in sq.WeightConstraint(row, lower=0), sq.ScoreConstraint(row, [1], lower=0):
+        with pytest.raises(ValueError, match=f"rule has.* {message}"):
+            named.subject_to(rule=constraint)
+
+
+def test_the_names_of_x_do_not_order_mapped_features(overlap):
+    X = pd.DataFrame(overlap[0], columns=["a", "b", "c"])
+    rule = sq.WeightConstraint(X[["c", "b", "a"]][:1], lower=0)
+    with pytest.raises(ValueError, match="feature_map"):
+        sq.SoftMarginPrimal(X, overlap[1], feature_map=np.square).subject_to(rule=rule)

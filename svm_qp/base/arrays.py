@@ -1,6 +1,7 @@
 """Array types, and the checks that turn a user's input into them."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -17,6 +18,7 @@ Matrix: TypeAlias = Any  # a C-ordered array or a CSR array
 EPS = float(np.finfo(float).eps)
 TINY = 1e-300  # keeps 0 / 0 at zero
 LARGEST = 1e150  # squares of larger values overflow
+MAX_LISTED = 10  # names that fit in a message
 
 # glibc returns freed arrays to the system, and faults them in again, until it has seen a large one
 # freed. That can cost a third of a linear solve, so show it one. No page of this is ever touched.
@@ -121,11 +123,32 @@ def column_names(X: Any) -> tuple[str, ...] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
+def by_name(values: Any, names: Sequence[str] | None, name: str) -> Any:
+    """A data frame's columns, or a Series's entries, in the order of `names`.
+
+    Where either side has no names, `values` stay as they are and go by position.
+    """
+    series = hasattr(values, "iloc") and values.ndim == 1
+    given = tuple(values.index if series else getattr(values, "columns", ()))
+    if not names or given == tuple(names) or not any(isinstance(label, str) for label in given):
+        return values
+    part, have, wanted = "entry" if series else "column", set(given), set(names)
+    shown = ", ".join(map(repr, names[:MAX_LISTED])) + ", …" * (len(names) > MAX_LISTED)
+    needed = f"It needs the {'entries' if series else 'columns'} {shown}."
+    if missing := [label for label in names if label not in have]:
+        raise ValueError(f"{name} has no {part} {missing[0]!r}. {needed}")
+    if unknown := [label for label in given if label not in wanted]:
+        raise ValueError(f"{name} has the unknown {part} {unknown[0]!r}. {needed}")
+    if not len(given) == len(have) == len(names):
+        raise ValueError(f"{name} cannot be matched by name, since a name is repeated.")
+    return values[list(names)]
+
+
 def read_only(matrix: Matrix) -> Matrix:
     """A view that cannot be written to."""
     if sp.issparse(matrix):
         parts = matrix.data, matrix.indices, matrix.indptr
-        return sp.csr_array(tuple(map(read_only, parts)), shape=matrix.shape)
+        return type(matrix)(tuple(map(read_only, parts)), shape=matrix.shape)
     view = matrix.view()
     view.flags.writeable = False
     return view

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svm_qp.base.arrays import read_only
+from svm_qp.base.arrays import Array, read_only
 
 __all__ = ["Frozen", "cached"]
 
@@ -32,8 +32,16 @@ class Frozen:
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dict__ or hasattr(type(self), name):
             raise AttributeError(f"{type(self).__name__} is immutable: build a new one instead.")
-        public_array = isinstance(value, np.ndarray) and not name.startswith("_")
-        self.__dict__[name] = read_only(value) if public_array else value
+        self.__dict__[name] = _frozen(name, value) if isinstance(value, np.ndarray) else value
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickling and deep copying make arrays writable again.
+        for name, value in state.items():
+            self.__dict__[name] = _frozen(name, value) if isinstance(value, np.ndarray) else value
 
     def __delattr__(self, name: str) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable: build a new one instead.")
+
+
+def _frozen(name: str, array: Array) -> Array:
+    return array if name.startswith("_") else read_only(array)

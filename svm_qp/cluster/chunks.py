@@ -9,11 +9,14 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+import scipy.sparse as sp
 
 from svm_qp.base.arrays import Array, Matrix, as_labels, as_matrix, as_weights
 from svm_qp.base.frozen import cached
 from svm_qp.base.lazy import is_dask
 from svm_qp.formulations.space import gamma_from, moments
+from svm_qp.kernels import Function, Kernel
+from svm_qp.kernels.rows import sample_rows
 
 MAX_CLASSES = 1_000
 
@@ -74,6 +77,18 @@ class Chunks:
         classes, codes = as_labels(labels, len(labels))
         return classes, np.bincount(codes, counts), np.bincount(codes, totals)
 
+    @cached
+    def sample(self) -> Any:
+        """A few rows of the largest chunk, as the workers hold them, to try a function on."""
+        largest = self.X.to_delayed(False).ravel()[np.argmax(self.X.chunks[0])]
+        return dask.delayed(_sample)(largest).compute()
+
+    def trained(self, kernel: Kernel) -> Kernel:
+        """The kernel for these rows. Only a user's function needs to see any."""
+        if not isinstance(kernel, Function):
+            return kernel
+        return kernel.trained_on(as_matrix(self.sample), self.sample)
+
     def scale_gamma(self) -> float:
         """gamma="scale", from one pass."""
         totals, means, spreads = np.transpose(self.each(_moments))
@@ -103,6 +118,10 @@ def _on_chunk(shared: tuple[Any, Any], X: Any, y: Array, weights: Array, start: 
     except ValueError as error:  # a chunk counts its rows from zero
         message = re.sub(r"(?<=at row )\d+", lambda row: str(int(row[0]) + start), str(error))
         raise ValueError(message) from None
+
+
+def _sample(X: Any) -> Any:
+    return type(X)(sample_rows(X.tocsr())) if sp.issparse(X) else sample_rows(X)
 
 
 def _count(chunk: Chunk) -> tuple[Array, Array, Array]:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from svm_qp.backends.auto import look_up
-from svm_qp.base.arrays import Array
+from svm_qp.base.arrays import Array, as_matrix
 from svm_qp.base.budget import Budget, Progress
 from svm_qp.base.display import Displayed, Table
 from svm_qp.base.errors import NotConvergedError, UnsupportedError
@@ -20,7 +20,7 @@ from svm_qp.cluster.solution import ChunkedSolution
 from svm_qp.cluster.summary import Summary
 from svm_qp.formulations import HardMarginPrimal, KernelDual, SoftMarginPrimal, WolfeDual
 from svm_qp.formulations.classification import CSVC, two_classes
-from svm_qp.formulations.space import FeatureMap, mapped
+from svm_qp.formulations.space import FeatureMap, as_kernel, vetted_features
 from svm_qp.kernels import Kernel, Linear, Precomputed
 
 
@@ -44,7 +44,9 @@ class ChunkedProblem(Displayed):
         self.form, self.chunks, self.feature_map = form, chunks, feature_map
         self.classes, self.counts = (part[pair] for part in chunks.census[:2])
         self.factors, self.C, self.kernel, self.y = factors[pair], form.C, form.kernel, chunks.y
-        self.width = mapped(np.zeros((1, chunks.width)), feature_map).shape[1]
+        self.width = chunks.width
+        if feature_map is not None:
+            self.width = vetted_features(as_matrix(chunks.sample), feature_map).shape[1]
         self.linear = isinstance(self.kernel, Linear)
         self.grouped = self.linear and math.isfinite(self.C)
 
@@ -67,6 +69,8 @@ class ChunkedProblem(Displayed):
             settings["kernel"] = (
                 Kernel.from_name(name, gamma=chunks.scale_gamma()) if needs_gamma else kernel
             )
+        elif "kernel" in settings:
+            settings["kernel"] = chunks.trained(as_kernel(settings["kernel"], None, None))
         form = stand_in(kind, chunks, **settings)
         classes, _, totals = chunks.census
         return cls(

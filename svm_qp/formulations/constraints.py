@@ -5,6 +5,7 @@ is one more row of the primal and one more multiplier μ ≥ 0 of the dual, whic
 equations into w = Σαᵢyᵢφ(xᵢ) − Σ price · ψ and Σαᵢyᵢ = Σ price · a, with price = μ_upper − μ_lower.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +14,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from svm_qp.backends.reduction import DualView
-from svm_qp.base.arrays import EPS, TINY, Array, as_matrix, as_vector, dense
+from svm_qp.base.arrays import (
+    EPS,
+    TINY,
+    Array,
+    Matrix,
+    as_matrix,
+    as_vector,
+    by_name,
+    column_names,
+    dense,
+)
 from svm_qp.base.frozen import Frozen
 from svm_qp.formulations.space import Space
 from svm_qp.kernels import Features, Precomputed
@@ -24,10 +35,13 @@ from svm_qp.qp import QP, Block, Gram, Margins
 class Constraint(Frozen, ABC):
     """lower ≤ (linear functions of the model) ≤ upper. Either bound may be left out."""
 
-    def __init__(self, count: int, single: bool, lower: Any, upper: Any) -> None:
+    def __init__(self, rows: Any, count: int, lower: Any, upper: Any) -> None:
+        """`rows` is the user's vector or matrix, whose row names a Series of bounds goes by."""
         if lower is None and upper is None:
             raise ValueError(f"{type(self).__name__} needs lower, upper or both.")
-        self.single = single
+        self.single = np.ndim(rows) == 1
+        names = _row_names(rows)
+        lower, upper = by_name(lower, names, "lower"), by_name(upper, names, "upper")
         self.lower, self.upper = (
             as_vector(
                 np.full(count, bound) if np.ndim(bound) == 0 else bound, name, count, finite=False
@@ -42,6 +56,10 @@ class Constraint(Frozen, ABC):
             raise ValueError(f"lower and upper leave no room at row {empty.argmax()}.")
 
     @abstractmethod
+    def _arrays(self, space: Space | None = None, name: str = "") -> tuple[Matrix, ...]:
+        """The constructor's arguments but for the bounds, with the columns of `space` if given."""
+
+    @abstractmethod
     def _functionals(self, name: str, space: Space, points: Any) -> tuple[Any, Array, Array]:
         """The vectors ψ, the coefficients a of b, and the size of a change of one margin.
 
@@ -50,25 +68,30 @@ class Constraint(Frozen, ABC):
 
 
 class WeightConstraint(Constraint):
-    """lower ≤ matrix @ w ≤ upper. `WeightConstraint(np.eye(d), lower=0)` keeps w non-negative."""
+    """lower ≤ matrix @ w ≤ upper. `WeightConstraint(np.eye(d), lower=0)` keeps w non-negative.
+
+    A data frame's columns, or a Series's entries, go by the names of X's columns.
+    """
 
     def __init__(self, matrix: Any, *, lower: Any = None, upper: Any = None) -> None:
-        single = np.ndim(matrix) == 1
-        self._matrix = sp.csr_array(
-            as_matrix(np.reshape(matrix, (1, -1)) if single else matrix, "matrix")
-        )
-        super().__init__(self._matrix.shape[0], single, lower, upper)
+        self._matrix = _kept(_as_rows(matrix), "matrix")
+        super().__init__(matrix, self._matrix.shape[0], lower, upper)
+
+    def _arrays(self, space: Space | None = None, name: str = "") -> tuple[Matrix, ...]:
+        matrix = space.like_w(self._matrix, name) if space else self._matrix
+        return (sp.csr_array(as_matrix(matrix, copy=False)),)
 
     def _functionals(self, name: str, space: Space, points: Any) -> tuple[Any, Array, Array]:
         if not space.linear:
             raise ValueError(
                 f"{name} constrains w, which this kernel lacks. Use a ScoreConstraint."
             )
-        if (width := self._matrix.shape[1]) != points.width:
+        (matrix,) = self._arrays(space, name)
+        if (width := matrix.shape[1]) != points.width:
             raise ValueError(f"{name} has {width} columns, but w has {points.width} entries.")
         spread = points.combine_size(np.ones(len(points))) / len(points)
-        size = abs(self._matrix) @ (1 / np.where(spread > 0, spread, 1))
-        return self._matrix, np.zeros(len(size)), size
+        size = abs(matrix) @ (1 / np.where(spread > 0, spread, 1))
+        return matrix, np.zeros(len(size)), size
 
 
 class ScoreConstraint(Constraint):
@@ -78,14 +101,15 @@ class ScoreConstraint(Constraint):
     """
 
     def __init__(self, points: Any, weights: Any, *, lower: Any = None, upper: Any = None) -> None:
-        count, single = as_matrix(points, "points").shape[0], np.ndim(weights) == 1
-        self._points = points.copy() if hasattr(points, "columns") else as_matrix(points, "points")
-        self._weights = dense(
-            as_matrix(np.reshape(weights, (1, -1)) if single else weights, "weights")
-        )
-        if self._weights.shape[1] != count:
+        self._points = _kept(points, "points")
+        ordered = by_name(weights, _row_names(points), "weights")
+        self._weights = dense(as_matrix(_as_rows(ordered), "weights"))
+        if self._weights.shape[1] != (count := self._points.shape[0]):
             raise ValueError(f"weights has {self._weights.shape[1]} entries for {count} points.")
-        super().__init__(len(self._weights), single, lower, upper)
+        super().__init__(weights, len(self._weights), lower, upper)
+
+    def _arrays(self, space: Space | None = None, name: str = "") -> tuple[Matrix, ...]:
+        return as_matrix(by_name(self._points, space.names if space else None, name)), self._weights
 
     def _functionals(self, name: str, space: Space, points: Any) -> tuple[Any, Array, Array]:
         if isinstance(space.kernel, Precomputed):
@@ -95,6 +119,24 @@ class ScoreConstraint(Constraint):
         total[np.abs(total) <= 64 * EPS * size] = 0  # centred weights leave b out exactly
         explicit = isinstance(points, Features)
         return anchors.combine(weights.T).T if explicit else (anchors, weights), total, size
+
+
+def _as_rows(values: Any) -> Any:
+    """A matrix as it is, and a vector as its one row."""
+    if np.ndim(values) != 1:
+        return values
+    return values.to_frame().T if hasattr(values, "to_frame") else np.reshape(values, (1, -1))
+
+
+def _kept(values: Any, name: str) -> Any:
+    """A checked copy. A data frame stays one, until the order of X's columns is known."""
+    matrix = as_matrix(values, name)
+    return copy.deepcopy(values) if hasattr(values, "columns") else matrix
+
+
+def _row_names(values: Any) -> tuple[str, ...] | None:
+    """The names of a data frame's rows, if they are all text."""
+    return column_names(values.T) if hasattr(values, "iloc") else None
 
 
 class Constraints:

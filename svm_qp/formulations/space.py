@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svm_qp.base.arrays import Array, Matrix, as_matrix, column_names, read_only
+from svm_qp.base.arrays import Array, Matrix, as_matrix, by_name, column_names, read_only
 from svm_qp.base.frozen import cached
 from svm_qp.kernels import Embedding, Features, Function, Kernel, Linear
 from svm_qp.kernels.precomputed import Stored
+from svm_qp.kernels.vetting import vet_feature_map
 
 FeatureMap = Callable[[Any], Any]
 MAX_STORED = 6_000  # rows of a Gram matrix that is kept whole: 432 MB with its float32 copy
@@ -36,8 +37,9 @@ class Space:
             raise ValueError(f"feature_map must be a function of X, not {feature_map!r}.")
         self.names, self.X = column_names(X), as_matrix(X)
         self.n, self.width = self.X.shape
-        self.kernel, self.feature_map = as_kernel(kernel, self.X, weights), feature_map
-        self.declared: Any = self.kernel.embed(mapped(self.X, feature_map))
+        self.kernel = as_kernel(kernel, self.X, weights).trained_on(self.X, X)
+        self.feature_map = feature_map
+        self.declared: Any = self.kernel.embed(vetted_features(self.X, feature_map))
         self._map, self._centre = feature_map, centre
         if self.kernel.prefers_feature_map(self.X):
             self._map = self.kernel.feature_map
@@ -86,14 +88,21 @@ class Space:
         shifted = w is not None and self.solved.origin is not None
         return float(np.abs(w) @ np.abs(self.solved.origin)) if w is not None and shifted else 0.0
 
+    def like_w(self, values: Any, name: str) -> Any:
+        """A Series, or a data frame's columns, in the order of w's entries."""
+        if self.feature_map is None:
+            return by_name(values, self.names, name)
+        labels = tuple(values.keys()) if hasattr(values, "iloc") else ()
+        if self.names and labels != self.names and set(labels) == set(self.names):
+            raise ValueError(
+                f"{name} is named by X's columns, but w has an entry for each feature of the "
+                "feature_map. Pass an array in the order of those."
+            )
+        return values
+
     def embed(self, X: Any, points: Embedding, name: str = "X") -> Any:
         """New rows in the space of `points`. A data frame's columns are matched by name."""
-        given = column_names(X)
-        if self.names and given and given != self.names:
-            if sorted(given) != sorted(self.names):
-                raise ValueError(f"{name} has the columns {given}, but needs {self.names}.")
-            X = X[list(self.names)]
-        X = as_matrix(X, name, copy=False)
+        X = as_matrix(by_name(X, self.names, name), name, copy=False)
         if X.shape[1] != self.width:
             raise ValueError(f"{name} has {X.shape[1]} columns, but needs {self.width}.")
         return points.embed(mapped(X, self.feature_map if points is self.declared else self._map))
@@ -132,6 +141,14 @@ def moments(X: Matrix, weights: Array | None) -> tuple[float, float]:
         parts = np.array_split(X, -(-X.size // 100_000))
         squares = np.concatenate([np.square(part - mean).sum(axis=1) for part in parts])
     return mean, float(share @ squares)
+
+
+def vetted_features(X: Matrix, feature_map: FeatureMap | None) -> Matrix:
+    """φ of the training rows, once a user's φ has proved to treat each row alone."""
+    features = mapped(X, feature_map)
+    if feature_map and not isinstance(getattr(feature_map, "__self__", None), Kernel):
+        vet_feature_map(feature_map, X, features)
+    return features
 
 
 def mapped(X: Matrix, feature_map: FeatureMap | None) -> Matrix:

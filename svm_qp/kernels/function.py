@@ -1,33 +1,36 @@
 """A kernel that the user writes as a function."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
-import numpy as np
-
-from svm_qp.base.arrays import Array, Matrix, dense, read_only, take_rows
+from svm_qp.base.arrays import Array, Matrix
+from svm_qp.base.containers import Container
 from svm_qp.kernels.embedding import Embedding
 from svm_qp.kernels.kernel import Kernel
-from svm_qp.kernels.precomputed import ASYMMETRY
-from svm_qp.kernels.rows import sample_rows
+from svm_qp.kernels.vetting import VettedKernel
 
 
 @dataclass(frozen=True)
 class Function(Kernel):
     """K = function(A, B), the matrix of values between two blocks of rows.
 
-    It is called on one tile at a time, from several threads at once.
+    It is called on one tile at a time, from several threads at once. The blocks are copies, in the
+    container that the training rows came in.
     """
 
     function: Callable[[Any, Any], Any]
+    vetted: VettedKernel | None = field(default=None, compare=False)
+
+    def trained_on(self, X: Matrix, given: Any) -> "Function":
+        if self.vetted:
+            return self
+        return Function(self.function, VettedKernel(self.function, Container(given), X))
 
     def embed(self, X: Matrix) -> "Called":
-        """The rows as they are, once the function has proved symmetric on a sample of them."""
-        sample = Called(self.function, sample_rows(X)).gram()
-        if np.abs(sample - sample.T).max() > ASYMMETRY * np.abs(sample).max():
-            raise ValueError("kernel is not symmetric: K(x, z) and K(z, x) differ on rows of X.")
-        return Called(self.function, X)
+        """The rows as they are."""
+        vetted = self.vetted or VettedKernel(self.function, Container(X), X)
+        return Called(vetted, vetted.container.holding(X))
 
     def __repr__(self) -> str:
         return getattr(self.function, "__name__", type(self.function).__name__)
@@ -36,7 +39,7 @@ class Function(Kernel):
 class Called(Embedding):
     """Rows whose tiles come from the user's function."""
 
-    def __init__(self, function: Callable[[Any, Any], Any], data: Matrix) -> None:
+    def __init__(self, function: VettedKernel, data: Any) -> None:
         self.function, self.data = function, data
         self.value_cost = 200.0
 
@@ -44,18 +47,10 @@ class Called(Embedding):
         return int(self.data.shape[0])
 
     def take(self, rows: Array | slice) -> Self:
-        return type(self)(self.function, take_rows(self.data, rows))
+        return type(self)(self.function, self.function.container.take(self.data, rows))
 
     def embed(self, X: Matrix) -> Self:
-        return type(self)(self.function, X)
+        return type(self)(self.function, self.function.container.holding(X))
 
     def tile(self, rows: slice, other: Self, out: Array) -> None:
-        values = np.asarray(dense(self.function(read_only(self.data[rows]), read_only(other.data))))
-        if values.shape != out.shape:
-            raise ValueError(
-                f"kernel(A, B) must return one value for each pair of rows, shape {out.shape}, "
-                f"but returned shape {values.shape}."
-            )
-        if not np.isfinite(values).all():
-            raise ValueError("kernel(A, B) returned NaN or infinity.")
-        out[:] = values
+        out[:] = self.function(self.take(rows).data, other.data)

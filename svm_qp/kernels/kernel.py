@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import fields
 from typing import Any, ClassVar
 
-from svm_qp.base.arrays import Array, Matrix, as_matrix
+from svm_qp.base.arrays import Array, Matrix, as_matrix, by_name, column_names
 from svm_qp.kernels.embedding import Embedding
 
 
@@ -23,6 +23,10 @@ class Kernel(ABC):
     def embed(self, X: Matrix) -> Embedding:
         """The rows of a checked matrix, as points φ(xᵢ)."""
 
+    def trained_on(self, X: Matrix, given: Any) -> "Kernel":
+        """The kernel for the training rows X, which the user gave as `given`."""
+        return self
+
     def feature_map(self, X: Any) -> Array:
         """φ(X), for the kernels that have a finite one."""
         raise ValueError(f"{self!r} has no explicit feature map, and so no primal.")
@@ -32,12 +36,12 @@ class Kernel(ABC):
         return False
 
     def __call__(self, A: Any, B: Any = None) -> Array:
-        """The matrix of K(Aᵢ, Bⱼ). B defaults to A."""
+        """The matrix of K(Aᵢ, Bⱼ). B defaults to A. Data frames are matched by column name."""
         right = as_matrix(A, "A") if B is None else as_matrix(B, "B")
-        points = self.embed(right)
+        points = self.trained_on(right, A if B is None else B).embed(right)
         if B is None:
             return points.gram()
-        left = as_matrix(A, "A")
+        left = as_matrix(by_name(A, column_names(B), "A"), "A")
         if left.shape[1] != right.shape[1]:
             raise ValueError(f"A has {left.shape[1]} columns, but B has {right.shape[1]}.")
         return points.embed(left).gram(points)

@@ -66,17 +66,19 @@ def gaussian32(tile: Array, scale: float, left: Array, right: Array) -> None:
 
 
 @compiled("contract")
-def power(values: Array, gamma: float, coef0: float, degree: int) -> None:
-    """values ← (γ · values + coef0)^degree."""
-    base = np.empty(1024, values.dtype)
+def power(values: Array, gamma: float, coef0: float, degree: int, limit: float) -> bool:
+    """values ← (γ · values + coef0)^degree. Returns whether any base is beyond ±limit."""
+    base, beyond = np.empty(1024, values.dtype), False
     for start in range(0, len(values), len(base)):
         part = values[start : start + len(base)]
         for j in range(len(part)):
             base[j] = gamma * part[j] + coef0
+            beyond |= abs(base[j]) > limit
             part[j] = 1
         for _ in range(degree):
             for j in range(len(part)):
                 part[j] *= base[j]
+    return beyond
 
 
 @compiled("contract")

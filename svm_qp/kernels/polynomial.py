@@ -12,6 +12,7 @@ from svm_qp.base.arrays import Array, Matrix, as_count, as_matrix, as_number, as
 from svm_qp.kernels.rows import ProductKernel
 
 MAX_MAP_ENTRIES = 200_000_000
+MAX_VALUE = 1e250  # leaves room below overflow for sums of values times coefficients
 FEW_FEATURES = 256  # up to here, solving on the feature map is both faster and more accurate
 
 
@@ -40,8 +41,12 @@ class Polynomial(ProductKernel):
         """Raise to the power by multiplying, which is many times faster than `pow`."""
         from svm_qp.kernels import loops
 
-        real = products.dtype.type
-        loops.power(products.reshape(-1), real(self.gamma), real(self.coef0), self.degree)
+        real = products.dtype.type  # float32 is used only on points whose values are moderate
+        limit = real(self._largest_base if real is np.float64 else np.inf)
+        if loops.power(
+            products.reshape(-1), real(self.gamma), real(self.coef0), self.degree, limit
+        ):
+            raise self._overflow()
 
     def feature_map(self, X: Any) -> Array:
         """φ(X), with ⟨φ(x), φ(z)⟩ = K(x, z).
@@ -58,6 +63,9 @@ class Polynomial(ProductKernel):
                 f"The feature map would be {n:,} by {width:,}; the limits are "
                 f"{MAX_MAP_ENTRIES:,} entries and 1,000,000 columns. Use KernelDual."
             )
+        largest = float(abs(X).max())
+        if self.gamma * largest * largest + self.coef0 > self._largest_base:
+            raise self._overflow()
         u = list(math.sqrt(self.gamma) * dense(X).T.copy())
         if self.coef0:
             u.append(np.full(n, math.sqrt(self.coef0)))
@@ -74,6 +82,16 @@ class Polynomial(ProductKernel):
         """Yes if it is narrow: its condition number is the square root of the Gram matrix's."""
         width = self._width(X)
         return self.is_psd and width <= FEW_FEATURES and X.shape[0] * width <= MAX_MAP_ENTRIES / 10
+
+    @property
+    def _largest_base(self) -> float:
+        return float(MAX_VALUE ** (1 / max(self.degree, 1)))
+
+    def _overflow(self) -> ValueError:
+        return ValueError(
+            f"The kernel overflows on X: lower degree={self.degree} or gamma={self.gamma:g}, or "
+            "scale X."
+        )
 
     def _width(self, X: Matrix) -> int:
         return math.comb(X.shape[1] + bool(self.coef0) + self.degree - 1, self.degree)

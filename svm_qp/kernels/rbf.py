@@ -14,6 +14,7 @@ from svm_qp.kernels.rows import Rows, best_storage, middle, shifted
 
 FAR = 128.0  # from this γ‖x‖² on, the expanded square loses too many digits
 NEGLIGIBLE = -40.0  # exp of less than this is below rounding
+MAX_EXPONENT = 1e307  # of γ‖x‖², so that the expanded square's terms add up to a finite number
 
 
 @dataclass(frozen=True, init=False)
@@ -61,18 +62,24 @@ class GaussianRows(Rows):
         return 1 + 2 * min(FAR, float(self._exponents.max()))
 
     def single(self) -> Self:
-        exponents = self._exponents
-        if not 1e-2 < exponents.max() < 1e6 or not 1e-20 < self.kernel.gamma < 1e20:
+        if not 1e-2 < self._exponents.max() < 1e6:
             return self  # float32 would see a constant kernel, or misplace the far rows
         return super().single()
 
     @cached
     def _exponents(self) -> Array:
-        return self.norms * self.kernel.gamma
+        gamma = self.kernel.gamma
+        farthest = float(self.norms.max(initial=1)) if len(self._far) else 1.0
+        if not gamma * farthest < MAX_EXPONENT:
+            raise ValueError(
+                f"The kernel overflows: gamma={gamma:g} times a squared distance of {farthest:g} "
+                "is too large for float64. Lower gamma, or scale X."
+            )
+        return self.norms * gamma
 
     @cached
     def _far(self) -> Array:
-        return np.flatnonzero(self._exponents > FAR)
+        return np.flatnonzero(self.norms > FAR / self.kernel.gamma)
 
     def tile(self, rows: slice, other: Self, out: Array) -> None:
         from svm_qp.kernels import loops

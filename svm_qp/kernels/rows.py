@@ -14,6 +14,7 @@ from svm_qp.kernels.kernel import Kernel
 DENSE_ABOVE = 0.25  # the share of non-zeros from which BLAS beats a sparse loop
 SPARSE_BELOW = 0.15
 PANEL_DENSE_ABOVE = 0.01
+SINGLE_GAMMA = 1e20  # beyond this γ, or its inverse, γ⟨x, z⟩ may leave float32's range
 SAMPLE = 63  # rows that stand for the whole, in choosing a storage and an origin
 
 
@@ -110,6 +111,8 @@ class Rows(Embedding):
     def single(self) -> Self:
         if not 1e-12 < self.norms.max() < 1e12 or not 1e-6 < self.lengths.max() < 1e6:
             return self
+        if not 1 / SINGLE_GAMMA < getattr(self.kernel, "gamma", 1.0) < SINGLE_GAMMA:
+            return self
         return type(self)(self.kernel, self.data.astype(np.float32), self.origin)
 
     def tile(self, rows: slice, other: Self, out: Array) -> None:
@@ -143,10 +146,15 @@ class Rows(Embedding):
 
 
 def sample_rows(X: Matrix) -> Matrix:
-    """A few rows spread over X, at a stride that no period in the data can match."""
-    if X.shape[0] <= SAMPLE:
-        return X
-    return take_rows(X, (np.arange(SAMPLE) * 0.6180339887 % 1 * X.shape[0]).astype(np.intp))
+    """A few rows spread over X."""
+    return X if X.shape[0] <= SAMPLE else take_rows(X, spread_rows(X.shape[0]))
+
+
+def spread_rows(n: int) -> Array:
+    """A few of n row numbers, at a stride that no period in the data can match."""
+    if n <= SAMPLE:
+        return np.arange(n)
+    return (np.arange(SAMPLE) * 0.6180339887 % 1 * n).astype(np.intp)
 
 
 def best_storage(X: Matrix, *, sparsify: bool = True) -> Matrix:

@@ -24,6 +24,7 @@ class Sigmoid(ProductKernel):
 
     def transform(self, products: Array) -> None:
         """tanh(γ · products + coef0)."""
-        products *= self.gamma
-        products += self.coef0
+        with np.errstate(over="ignore"):  # tanh(±∞) is right
+            products *= self.gamma
+            products += self.coef0
         np.tanh(products, out=products)
