@@ -35,7 +35,10 @@ CASES = [
 def test_an_optimum_passes_and_a_moved_intercept_fails(package, kind, y, weights, form):
     model = getattr(package, kind)(tol=1e-7).fit(form(X), y, sample_weight=weights)
     assert sq.audit(model, form(X), y, weights, tol=1e-4).kkt.ok
-    model.intercept_ = model.intercept_ + 0.1
+    if package is sq:
+        model._expansion.intercepts = model.intercept_ + 0.1
+    else:
+        model.intercept_ = model.intercept_ + 0.1
     assert not sq.audit(model, form(X), y, weights, tol=1e-4).kkt.ok
 
 
@@ -114,3 +117,89 @@ def test_other_data_is_refused(rows, y, options, message):
 def test_other_models_are_refused():
     with pytest.raises(ValueError, match="not LinearSVC"):
         sq.audit(svm.LinearSVC(), X, TWO)
+
+
+def test_a_pipeline_and_a_polished_model_go_by_names():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    turned = frame[list("dcba")]
+    assert sq.audit(make_pipeline(StandardScaler(), sq.SVC()).fit(frame, TWO), turned, TWO).kkt.ok
+    polished = sq.audit(svm.SVC().fit(frame, TWO), turned, TWO).polish()
+    assert_allclose(polished.decision_function(turned), polished.decision_values, atol=1e-9)
+
+
+def test_a_function_in_scikit_learns_model_gets_the_frame():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = svm.SVC(kernel=lambda A, B: np.outer(A["a"], B["a"]), tol=1e-6).fit(frame, TWO)
+    assert sq.audit(model, frame, TWO, tol=1e-3).kkt.ok
+
+
+APART = X + 3 * np.outer(TWO, [1, -1, 0.5, 0])
+BOTH = {"class_weight": {True: 0.3, False: 1.7}}
+
+
+@pytest.mark.parametrize("weights", [None, 0.7 * WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize(
+    ("kind", "data", "settings"),
+    [
+        (sq.HardMarginPrimal, (APART, TWO), {}),
+        (sq.SoftMarginPrimal, (X + 50, TWO), {"C": 3, "class_weight": "balanced"}),
+        (sq.WolfeDual, (APART, TWO), {"C": np.inf, **BOTH}),
+        (sq.KernelDual, (X, TWO), BOTH),
+        (sq.KernelDual, (X, TWO), {"kernel": sq.Polynomial(degree=2, coef0=1), **BOTH}),
+        (sq.KernelDual, (X @ X.T, TWO), {"kernel": "precomputed", **BOTH}),
+        (sq.NuSVCDual, (X, TWO), {"nu": 0.15, **BOTH}),
+        (sq.NuSVCDual, (X, TWO), {"nu": 0.6, "kernel": "linear", "class_weight": "balanced"}),
+        (sq.SVRPrimal, (X, TARGET), {"C": 2, "epsilon": 0.3}),
+        (sq.SVRDual, (X, TARGET), {"C": 2, "epsilon": 0.3}),
+        (sq.NuSVRDual, (X, TARGET), {"C": 2, "nu": 0.3}),
+        (sq.OneClassDual, (X,), {"nu": 0.3}),
+    ],
+)
+def test_a_saved_solution_keeps_what_its_audit_needs(kind, data, settings, weights, tmp_path):
+    problem = kind(*data, **settings, sample_weight=weights)
+    sq.save(problem.solve(), path := tmp_path / "model")
+    for given in None, weights, problem.sample_weight:
+        assert sq.audit(path, *data, sample_weight=given).kkt.ok
+    if np.isfinite(getattr(problem, "C", 1)):
+        other = np.linspace(1, 1.3, 90) * problem.sample_weight
+        assert not sq.audit(path, *data, sample_weight=other).kkt.ok
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        *((getattr(sq, kind)(), y) for kind, y in CASES),
+        (sq.NuSVC(class_weight="balanced"), THREE),
+        (sq.SVCCV(Cs=2, gammas=1, cv=2, scale=True, class_weight="balanced"), THREE),
+    ],
+)
+def test_a_saved_estimator_keeps_its_weights(model, y, tmp_path):
+    model.fit(X, y, WEIGHTS).save(path := tmp_path / "model")
+    assert sq.audit(path, X, y).kkt.ok and sq.audit(path, X, y, WEIGHTS).kkt.ok
+
+
+def test_kept_weights_need_the_rows_of_the_fit():
+    model, weights = sq.SVC().fit(X, TWO, WEIGHTS + 1), WEIGHTS[::-1] + 1
+    assert sq.audit(model, X[::-1], TWO[::-1], weights).kkt.ok
+    with pytest.raises(ValueError, match="pass their sample_weight"):
+        sq.audit(model, X[::-1], TWO[::-1])
+    with pytest.raises(ValueError, match="weights of 90"):
+        sq.audit(model, X[1:], TWO[1:])
+
+
+@pytest.mark.parametrize("kind", [sq.SoftMarginPrimal, sq.WolfeDual])
+def test_a_saved_solution_keeps_its_constraints(kind, tmp_path):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    solution = (
+        kind(frame, TWO, **BOTH)
+        .subject_to(
+            sign=sq.WeightConstraint(pd.Series({"d": 0, "c": 0, "b": 1, "a": 0}), lower=0),
+            known=sq.ScoreConstraint(frame[list("dcba")][:1], [1], upper=-2),
+        )
+        .solve()
+    )
+    sq.save(solution, path := tmp_path / "model")
+    audit = sq.audit(path, frame, TWO)
+    assert audit.kkt.ok
+    assert_allclose(audit.polish().w, solution.w, atol=1e-7)
+    assert not sq.audit(path, frame, TWO, C=0.1).kkt.ok

@@ -212,3 +212,29 @@ def test_on_a_real_cluster(tmp_path):
             with joblib.parallel_config(backend="dask"):
                 assert model.fit(*blobs).decision_function(blobs[0]) == approx(expected)
             assert done() > before
+
+
+def test_a_failed_fit_on_a_dask_array_changes_nothing(moons):
+    X, y = moons
+    model = sq.SVC(kernel="linear").fit(X, y)
+    before = model.predict(X)
+    with pytest.raises(sq.NotSeparableError):
+        model.set_params(C=np.inf).fit(da.from_array(X, 40), y + 5)
+    assert (model.predict(X) == before).all()
+
+
+def test_functions_are_tried_on_the_chunks_own_rows(moons):
+    counts, y = (10 * moons[0]).astype(np.int64), moons[1]
+    X = da.from_array(counts, 40)
+
+    def kernel(A, B):
+        assert A.dtype == B.dtype == np.int64
+        return A @ B.T
+
+    expected = sq.KernelDual(counts, y, kernel="linear").solve().objective
+    assert sq.KernelDual(X, y, kernel=kernel).solve().objective == pytest.approx(expected)
+    assert sq.SVC(kernel=kernel).fit(X, y).score(counts, y) > 0.7
+    with pytest.raises(ValueError, match="other rows"):
+        sq.SVC(kernel=lambda A, B: A @ B.T / B.var()).fit(X, y)
+    with pytest.raises(ValueError, match="other rows"):
+        sq.SoftMarginPrimal(X, y, feature_map=lambda X: X - X.mean(axis=0))

@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 from pytest import approx
 from sklearn import svm
+from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_diabetes, load_wine, make_blobs
 from sklearn.exceptions import ConvergenceWarning
@@ -179,3 +181,108 @@ def test_a_linear_nu_svc_resumes(cancer):
     model = sq.NuSVC(kernel="linear", warm_start=True, tol=1e-8).fit(*cancer)
     cold = sq.NuSVC(kernel="linear", nu=0.4, tol=1e-8).fit(*cancer)
     assert model.set_params(nu=0.4).fit(*cancer).coef_ == approx(cold.coef_)
+
+
+def scribble(owner):
+    """Overwrite every public array that lets us."""
+    for name in dir(owner):
+        value = None if name.startswith("_") else getattr(owner, name, None)
+        for array in (value.data, value.indices) if sp.issparse(value) else (value,):
+            if isinstance(array, np.ndarray) and array.flags.writeable:
+                array[...] = 0
+
+
+def through_a_file(model, path):
+    sq.save(model, path)
+    return sq.load(path)
+
+
+COPIES = {
+    "itself": lambda model, _: model,
+    "pickled": lambda model, _: pickle.loads(pickle.dumps(model)),
+    "deep copy": lambda model, _: copy.deepcopy(model),
+    "file": through_a_file,
+}
+
+
+@pytest.mark.parametrize("way", COPIES)
+@pytest.mark.parametrize("storage", [np.array, sp.csr_matrix])
+@pytest.mark.parametrize(
+    "model",
+    [
+        sq.SVC(kernel="linear"),
+        sq.NuSVC(),
+        sq.SVR(),
+        sq.OneClassSVM(),
+        sq.SVCCV(Cs=1, gammas=1, scale=True),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_no_edit_reaches_the_model(model, storage, way, tmp_path):
+    rows, labels = make_blobs(45, 3, random_state=0)
+    X, y, weights = storage(rows), labels + 1, 1.0 + labels
+    model = COPIES[way](model.fit(X, y, weights), tmp_path / "model")
+    inner = getattr(model, "best_estimator_", model)
+    before = model.predict(rows), inner._scores(rows)
+    for given in X.data if sp.issparse(X) else X, y, weights:
+        given[...] = 0
+    for owner in model, inner, inner.scaling_:
+        scribble(owner)
+    for name in [
+        "coef_",
+        "dual_coef_",
+        "intercept_",
+        "support_vectors_",
+        "support_",
+        "scaling_",
+        "kernel_",
+    ]:
+        with pytest.raises(AttributeError):
+            setattr(inner, name, None)
+    if is_classifier(model):
+        with pytest.raises(AttributeError, match="read-only"):
+            model.classes_ = np.zeros(3)
+    assert (model.predict(rows) == before[0]).all() and (inner._scores(rows) == before[1]).all()
+    assert sq.audit(model, rows, labels + 1).kkt.ok
+
+
+@pytest.mark.parametrize("way", ["itself", "pickled", "deep copy"])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_no_edit_reaches_a_solution(moons, kernel, way):
+    X, y = (part.copy() for part in moons)
+    solution = sq.KernelDual(X, y, kernel=kernel).solve()
+    before = solution.predict(X), solution.decision_values.copy(), solution.to_frame()
+    solution = COPIES[way](solution, None)
+    X[...], y[...] = 0, 0
+    scribble(solution), scribble(solution.formulation)
+    assert (solution.predict(moons[0]) == before[0]).all()
+    assert solution.decision_function(moons[0]) == approx(before[1])
+    assert solution.to_frame().equals(before[2])
+
+
+class Interrupted:
+    """A backend, or a scorer, during which the user presses Ctrl-C."""
+
+    def solve(self, *arguments):
+        raise KeyboardInterrupt
+
+    __call__ = solve
+
+
+@pytest.mark.parametrize(
+    ("model", "fault", "error"),
+    [
+        *((getattr(sq, name)(), {"backend": Interrupted()}, KeyboardInterrupt) for name in NAMES),
+        (sq.NuSVC(), {"nu": 0.99}, ValueError),
+        (sq.SVC(), {"max_iter": 1}, ConvergenceWarning),
+        (sq.SVCCV(Cs=2, gammas=1), {"scoring": Interrupted(), "Cs": 3}, KeyboardInterrupt),
+    ],
+)
+def test_a_failed_fit_changes_nothing(model, fault, error, moons):
+    other = load_wine(return_X_y=True, as_frame=True)
+    for start in copy.deepcopy(model), copy.deepcopy(model).fit(*moons):
+        before = dict(vars(start.set_params(**fault)))
+        with pytest.raises(error):
+            start.fit(*other)
+        assert vars(start).keys() == before.keys()
+        assert all(value is before[name] for name, value in vars(start).items())

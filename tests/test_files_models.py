@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +118,8 @@ def test_a_solution_is_saved_as_its_estimator(path, problem):
         (lambda: constrained(sq.KernelDual(X, TWO)).solve(), "svm_qp", "constraints"),
         (lambda: constrained(sq.WolfeDual(X, TWO)).solve(), "libsvm", "constraints"),
         (lambda: sq.SVC().fit(X, TWO.astype(str)), "libsvm", "the label '-3'"),
+        (lambda: sq.SVC(break_ties=True).fit(X, FOUR), "libsvm", "break_ties"),
+        (lambda: sq.SVC(kernel="linear", C=1e3).fit(X + 1e5, TWO), "libsvm", "not centred"),
         (lambda: sq.SVC().fit(X, TWO), "pickle", "format must be"),
         (sq.SVC, "svm_qp", "not fitted"),
     ],
@@ -174,9 +177,9 @@ def test_a_failed_write_leaves_the_old_file(path, monkeypatch):
     assert path.with_name("new").stat().st_mode == mode
 
 
-def svm_predict(model):
+def svm_predict(model, rows=NEW, zero_based=False):
     data, out = model.with_name("new"), model.with_name("out")
-    dump_svmlight_file(NEW, np.zeros(len(NEW)), str(data), zero_based=False)
+    dump_svmlight_file(rows, np.zeros(len(rows)), str(data), zero_based=zero_based)
     subprocess.run(["svm-predict", "-q", data, model, out], check=True)
     return np.loadtxt(out)
 
@@ -201,12 +204,80 @@ def test_a_model_from_svm_train_predicts_and_is_audited(path, kind, number, y):
     subprocess.run(["svm-train", *options, data, path], check=True)
     model = sq.load(path)
     assert type(model) is kind
-    clear = np.ones(len(NEW), bool)
-    if len(model.intercept_) > 1:  # a tied vote goes to the first label, and LIBSVM's are unsorted
-        votes = np.sort(model.decision_function(NEW).round())
-        clear = votes[:, -1] > votes[:, -2]
-    assert_allclose(model.predict(NEW)[clear], svm_predict(path)[clear], atol=1e-5)
+    assert_allclose(model.predict(NEW), svm_predict(path), atol=1e-5)
     given = {"C": 3, "nu": 0.3, "epsilon": 0.2}
     given = {name: value for name, value in given.items() if name in model.get_params()}
     assert sq.audit(path, rows, y, **given).kkt.ok
     assert not sq.audit(path, rows, y).kkt.ok
+
+
+GRID = np.array([*product(range(-3, 4), repeat=2), (25, 0), (0, -40), (900, 900)]) / 2
+KERNEL_LINES = [
+    "linear",
+    "polynomial\ndegree 3\ngamma 0.1\ncoef0 0",
+    "rbf\ngamma 0.7",
+    "sigmoid\ngamma 0.3\ncoef0 0",
+]
+
+
+def full_of_ties(kernel, labels, seed):
+    """A model file whose few, repeated numbers put many rows of `GRID` on a boundary."""
+    rng, k = np.random.default_rng(seed), len(labels) or 2
+    lines = [f"svm_type {'c_svc' if labels else 'one_class'}", f"kernel_type {kernel}"]
+    lines += [f"nr_class {k}", f"total_sv {2 * k}", "rho" + " 0" * (k * (k - 1) // 2)]
+    lines += [f"label {' '.join(map(str, labels))}", "nr_sv" + " 2" * k] * bool(labels) + ["SV"]
+    for _ in range(k):
+        (a, b), coefficients = rng.choice([0.1, 0.3, -1.0], 2), rng.choice([0.1, -0.7], k - 1)
+        lines += [" ".join([*map(str, s * coefficients), f"1:{s * a} 2:{s * b}"]) for s in (1, -1)]
+    return "\n".join([*lines, ""])
+
+
+@needs_libsvm
+@pytest.mark.parametrize("kernel", KERNEL_LINES, ids=lambda lines: lines.split()[0])
+@pytest.mark.parametrize("labels", [(), (1, -1), (-1, 1), (3, 1, 2), (2, 9, -4, 5)], ids=str)
+def test_ties_fall_as_in_svm_predict_also_after_saving_again(path, kernel, labels):
+    for seed in range(4):
+        path.write_text(full_of_ties(kernel, labels, seed))
+        expected = svm_predict(path, GRID)
+        for format in "svm_qp", "libsvm", "svm_qp":
+            model = sq.load(path, n_features=2)
+            assert_array_equal(model.predict(GRID), expected)
+            assert_array_equal(model.predict(sp.csr_array(GRID)), expected)
+            model.save(path, format=format)
+        sq.load(path).save(path, format="libsvm")
+        assert_array_equal(svm_predict(path, GRID), expected)
+
+
+def test_a_refit_forgets_libsvms_rules(path):
+    path.write_text(full_of_ties("linear", (1, -1), 0).replace(" 1:", " 0:"))
+    sq.load(path).fit(X, FOUR).save(path, format="libsvm")
+    sq.SVC(kernel="linear").fit(X, FOUR).save(fresh := path.with_name("fresh"), format="libsvm")
+    assert path.read_text() == fresh.read_text()
+
+
+@needs_libsvm
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_our_boundary_rows_keep_their_class_in_svm_predict(path, kernel):
+    rows = X + 3
+    model = sq.OneClassSVM(kernel=kernel, nu=0.2, tol=1e-12).fit(rows)
+    model.save(path, format="libsvm")
+    assert (model.decision_function(rows) == 0).any()
+    assert_array_equal(svm_predict(path, rows), model.predict(rows))
+    for labels in [0, 1], [1, 0]:
+        model = sq.SVC(kernel=kernel).fit([[-1.0], [1.0]], labels)
+        model.save(path, format="libsvm")
+        assert svm_predict(path, np.zeros((1, 1))) == model.predict([[0.0]])
+
+
+@needs_libsvm
+def test_a_zero_based_model_whose_support_vectors_lack_index_0(path):
+    rows, y = np.array([[0, 1.0, 0], [0, -1, 0.5], [2, 9, 1], [3, -9, 0]]), [1, -1, 1, -1]
+    dump_svmlight_file(rows, y, data := str(path.with_name("data")))
+    subprocess.run(["svm-train", "-q", "-t", "0", data, path], check=True)
+    assert " 0:" not in path.read_text()
+    assert sq.audit(path, rows, y).kkt.ok
+    model, expected = sq.load(path, zero_based=True), svm_predict(path, NEW, zero_based=True)
+    assert_array_equal(model.predict(NEW), expected)
+    model.save(path, format="libsvm")
+    assert_array_equal(sq.load(path).predict(NEW), expected)
+    assert_array_equal(svm_predict(path, NEW, zero_based=True), expected)

@@ -14,6 +14,10 @@ from svm_qp.kernels.rows import middle, shifted
 PRINTED = 1e-5  # the relative rounding of a number in a LIBSVM model file, at worst
 
 
+class UnmatchedError(ValueError):
+    """The support vectors are not among the rows."""
+
+
 def support_rows(model: Any, data: Data, counts: Array, coefficients: Array) -> Array:
     """The row of X behind each support vector, whose classes come in runs of `counts`.
 
@@ -69,7 +73,7 @@ def _by_content(X: Matrix, vectors: Matrix, target: Array, strength: Array) -> A
     ranks = np.arange(len(order)) - np.searchsorted(group[order], group[order])
     spare = sizes[group[order]] - np.bincount(group)[group[order]]
     if (spare < 0).any() or _differ(X[nearest], vectors).any():
-        raise ValueError(
+        raise UnmatchedError(
             "The model's support vectors are not all rows of X with their class in y; "
             "pass the data that it was fitted on."
         )

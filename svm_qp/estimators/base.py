@@ -1,8 +1,8 @@
 """What the estimators share: validate, pose the formulations, solve, lay the answers out."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any, Self
 
@@ -12,16 +12,19 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from svm_qp.base.arrays import Array, Matrix, as_matrix, as_number, as_weights, take_rows
+from svm_qp.base.arrays import Array, Matrix, as_matrix, as_number, as_weights, read_only, take_rows
 from svm_qp.base.errors import NotConvergedError, SVMQPError
 from svm_qp.base.frozen import cached
 from svm_qp.base.lazy import refuse_to_gather
 from svm_qp.estimators.expansion import Expansion
+from svm_qp.estimators.fitted import Fitted, draft_of
+from svm_qp.estimators.libsvm_sums import resummed
 from svm_qp.estimators.scaling import Scaling
 from svm_qp.estimators.workers import spread
 from svm_qp.formulations import Formulation, Solution
+from svm_qp.formulations.constraints import Constraint
 from svm_qp.formulations.space import as_kernel, scale_gamma
-from svm_qp.kernels import Function, Kernel, Linear, Precomputed
+from svm_qp.kernels import Kernel, Linear, Precomputed
 from svm_qp.kernels.rows import best_storage
 from svm_qp.qp import KKTReport
 
@@ -44,8 +47,8 @@ class Data:
 
     @cached
     def _stored(self) -> Matrix:
-        """X, made dense once if every part would be. A user's function gets it as it came."""
-        return self.X if isinstance(self.kernel, Function) else best_storage(self.X, sparsify=False)
+        """X, made dense once if every part would be."""
+        return best_storage(self.X, sparsify=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,19 @@ class Fit:
     w: Array | None
     kkt: KKTReport
     iterations: int
+
+
+@dataclass(frozen=True, eq=False)
+class Posed:
+    """What an audit needs of the problem, beyond the data and the estimator's parameters.
+
+    alias: other weights that name the same problem. A formulation's weights are known both with
+        and without its class weights.
+    """
+
+    sample_weight: Array | None = None
+    alias: Array | None = None
+    constraints: Mapping[str, Constraint] = field(default_factory=dict)
 
 
 class BaseSVM(BaseEstimator):
@@ -76,12 +92,18 @@ class BaseSVM(BaseEstimator):
     verbose: Any
     backend: Any
     warm_start: bool
-    scaling_: Scaling | None
+
+    kernel_, scaling_, intercept_, dual_coef_ = Fitted(), Fitted(), Fitted(), Fitted()
+    support_, support_vectors_, n_support_ = Fitted(), Fitted(), Fitted()
+
+    _posed = Posed()
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Solve and verify. `sample_weight` multiplies each row's C."""
+        """Solve and verify. `sample_weight` multiplies each row's C. A failure changes nothing."""
         starts = self._starts() if self.warm_start else None
-        return self._fit(self._prepare(X, y, sample_weight), starts)
+        with draft_of(self) as draft:
+            draft._fit(draft._prepare(X, y, sample_weight), starts)
+        return self
 
     def save(self, path: str | PathLike[str], *, format: str = "svm_qp") -> None:
         """Write the model for `svm_qp.load` or, with format="libsvm", for LIBSVM's tools."""
@@ -95,7 +117,7 @@ class BaseSVM(BaseEstimator):
         check_is_fitted(self)
         if not isinstance(self.kernel_, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return np.asarray(self._expansion.weights)
+        return read_only(self._expansion.weights)
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments. scikit-learn needs each class to spell them all out."""
@@ -115,6 +137,7 @@ class BaseSVM(BaseEstimator):
     def _prepare(self, X: Any, y: Any, sample_weight: Any, scale: bool = False) -> Data:
         """Check the input, and set the fitted attributes that need no solve."""
         refuse_to_gather(X)
+        given = X
         checks = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
         if self.__sklearn_tags__().target_tags.required:
             X, y = validate_data(self, X, y, **checks)
@@ -123,12 +146,14 @@ class BaseSVM(BaseEstimator):
         sparse = type(X) if sp.issparse(X) else None
         X = as_matrix(X, copy=False)
         weights = as_weights(sample_weight, X.shape[0])
-        self.scaling_ = Scaling.fit(X[weights > 0]) if scale else None
-        X = self.scaling_(X) if self.scaling_ else X
+        self._posed = Posed(None if sample_weight is None else weights)
+        scaling = Scaling.fit(X[weights > 0]) if scale else None
+        X = scaling(X) if scaling else X
         self._sparse_type = sparse if sp.issparse(X) else None
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"X must be square for a precomputed kernel, but is {X.shape}.")
-        self.kernel_ = self._choose_kernel(X.shape[1], lambda: scale_gamma(X, weights))
+        kernel = self._choose_kernel(X.shape[1], lambda: scale_gamma(X, weights))
+        self.__dict__.update(scaling_=scaling, kernel_=kernel.trained_on(X, given))
         return Data(X, self._targets(y, weights), weights, self.kernel_)
 
     def _choose_kernel(self, width: int, scale: Callable[[], float]) -> Kernel:
@@ -232,16 +257,18 @@ class BaseSVM(BaseEstimator):
 
     def _install(self, expansion: Expansion) -> None:
         """Predict with this expansion, and show it under scikit-learn's names."""
-        self._expansion, self.kernel_ = expansion, expansion.kernel
-        self.support_ = expansion.support.astype(np.int32)
-        self.n_support_ = expansion.counts.astype(np.int32)
-        self.support_vectors_, self.dual_coef_ = expansion.vectors, expansion.coefficients
-        self.intercept_ = expansion.intercepts
-        if (sparse := getattr(self, "_sparse_type", None)) and sp.issparse(expansion.vectors):
-            self.support_vectors_, self.dual_coef_ = (
-                sparse(expansion.vectors),
-                sparse(self.dual_coef_),
-            )
+        vectors, coefficients = expansion.vectors, expansion.coefficients
+        if (sparse := getattr(self, "_sparse_type", None)) and sp.issparse(vectors):
+            vectors, coefficients = sparse(vectors), sparse(coefficients)
+        self._expansion = expansion
+        self.__dict__.update(
+            kernel_=expansion.kernel,
+            support_=expansion.support.astype(np.int32),
+            n_support_=expansion.counts.astype(np.int32),
+            support_vectors_=vectors,
+            dual_coef_=coefficients,
+            intercept_=expansion.intercepts,
+        )
 
     def _starts(self) -> Matrix | None:
         """The last fit's coefficients over all its rows, with the formulations' signs."""
@@ -267,7 +294,9 @@ class BaseSVM(BaseEstimator):
                 self, X, reset=False, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
             )
         X = as_matrix(X, copy=False)
-        return self._expansion(self.scaling_(X) if self.scaling_ else X)
+        X = scaling(X) if (scaling := vars(self)["scaling_"]) else X
+        f = self._expansion(X)
+        return f if self._expansion.libsvm_order is None else resummed(self._expansion, X, f)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -10,7 +10,7 @@ from svm_qp.base.arrays import Array
 from svm_qp.cluster import ChunkedProblem, ChunkedSolution, Chunks
 from svm_qp.cluster.problem import stand_in
 from svm_qp.cluster.summary import Summary, joined
-from svm_qp.estimators.base import Data, Fit
+from svm_qp.estimators.base import Data, Fit, Posed
 from svm_qp.formulations import KernelDual
 from svm_qp.kernels.rows import shifted
 
@@ -24,7 +24,7 @@ def fit_chunked(model: "SVC", X: Any, y: Any, sample_weight: Any) -> None:
     classes, _, totals = chunks.census
     codes = model._targets(classes, totals)
     present = np.flatnonzero(codes >= 0)
-    kernel = model._choose_kernel(chunks.width, chunks.scale_gamma)
+    kernel = chunks.trained(model._choose_kernel(chunks.width, chunks.scale_gamma))
     form, factors = (
         stand_in(KernelDual, chunks, kernel=kernel, C=model.C),
         model.class_weight_[codes],
@@ -47,7 +47,8 @@ def fit_chunked(model: "SVC", X: Any, y: Any, sample_weight: Any) -> None:
         for pair, at, own, s in zip(pairs, rows, coefficients, solutions, strict=True)
     }
     model.__dict__.pop("feature_names_in_", None)
-    model.n_features_in_, model.scaling_, model._sparse_type = chunks.width, None, None
+    model.__dict__.update(scaling_=None)
+    model.n_features_in_, model._sparse_type, model._posed = chunks.width, None, Posed()
     data = Data(whole.take(first).X, labels[first], whole.weights[first], kernel)
     model._adopt(data, fits, numbers=np.maximum(keys, -1))
     model.shape_fit_ = chunks.X.shape

@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from svm_qp.base.arrays import Array, as_labels
 from svm_qp.base.lazy import is_dask, row_wise
 from svm_qp.estimators.base import BaseSVM, Data, Fit
+from svm_qp.estimators.fitted import Fitted, draft_of
 from svm_qp.formulations import KernelDual, NuSVCDual, Solution
 from svm_qp.formulations.classification import class_factors
 
@@ -20,6 +21,8 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
     class_weight: Any
     decision_function_shape: str
     break_ties: bool
+
+    classes_, class_weight_ = Fitted(), Fitted()
 
     @row_wise
     def decision_function(self, X: Any) -> Array:
@@ -36,15 +39,22 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
     @row_wise
     def predict(self, X: Any) -> Array:
         """The class that wins most pairs."""
-        f = self._scores(X)
+        f, order = self._scores(X), self._expansion.precedence
+        classes = vars(self)["classes_"]  # a read-only view would show in a short prediction
         if f.shape[1] == 1:
-            return self.classes_[(f[:, 0] > 0).astype(np.intp)]
-        return self.classes_[self._votes(f, soften=self.break_ties).argmax(axis=1)]
+            later = f[:, 0] > 0 if order[0] else f[:, 0] >= 0
+            return classes[later.astype(np.intp)]
+        votes = self._votes(f, soften=self.break_ties)
+        return classes[order[votes.take(order, axis=1).argmax(axis=1)]]
 
     def _votes(self, f: Array, *, soften: bool) -> Array:
-        k = len(self.classes_)
+        k = len(self._expansion.counts)
         first, second = np.nonzero(np.less.outer(np.arange(k), np.arange(k)))
-        winners = np.where(f > 0, first, second) + k * np.arange(len(f))[:, None]
+        wins = f > 0
+        if (order := self._expansion.libsvm_order) is not None:
+            places = np.argsort(order)
+            wins |= (f == 0) & (places[first] > places[second])
+        winners = np.where(wins, first, second) + k * np.arange(len(f))[:, None]
         votes = np.bincount(winners.ravel(), minlength=k * len(f)).reshape(-1, k)
         if not soften:
             return votes
@@ -67,7 +77,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             raise ValueError(
                 "y has only one class with any weight; an SVM needs at least two classes."
             )
-        self.classes_, self.class_weight_ = classes[present], factors[present]
+        self.__dict__.update(classes_=classes[present], class_weight_=factors[present])
         return np.where(present, np.cumsum(present) - 1, -1)[codes]
 
     def _tasks(self, data: Data) -> dict[str, Array]:
@@ -141,8 +151,10 @@ class SVC(BaseClassifier):
             return super().fit(X, y, sample_weight)
         from svm_qp.estimators.chunked import fit_chunked
 
-        fit_chunked(self, X, y, sample_weight)
-        return self._warned()
+        with draft_of(self) as draft:
+            fit_chunked(draft, X, y, sample_weight)
+            draft._warned()
+        return self
 
     def _formulation(self, data: Data, rows: Array) -> KernelDual:
         return KernelDual(**self._pair(data, rows), C=self.C)

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from svm_qp.base.arrays import Array, as_count, as_positive
 from svm_qp.estimators.base import Data, Fit
 from svm_qp.estimators.classifiers import SVC
+from svm_qp.estimators.fitted import Fitted, draft_of
 from svm_qp.estimators.scaling import Scaling
 from svm_qp.estimators.workers import spread
 from svm_qp.formulations.space import scale_gamma
@@ -33,6 +34,8 @@ class SVCCV(ClassifierMixin, BaseEstimator):
     before. Ties go to the smallest C, then the smallest gamma. After `fit` it has `C_`, `gamma_`,
     `best_score_`, `cv_results_` as in `GridSearchCV`, and `best_estimator_`, refitted on all rows.
     """
+
+    classes_ = Fitted()
 
     def __init__(
         self,
@@ -55,6 +58,11 @@ class SVCCV(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every (C, gamma) on every fold, then refit the best on all the rows."""
+        with draft_of(self) as draft:
+            draft._fit(X, y, sample_weight, groups)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         shared = ("kernel", "degree", "coef0", "class_weight", "tol")
         model = SVC(**{name: getattr(self, name) for name in shared})
         if self.scale and model.__sklearn_tags__().input_tags.pairwise:
@@ -84,8 +92,10 @@ class SVCCV(ClassifierMixin, BaseEstimator):
             check_scoring(model, self.scoring),
             sample_weight is not None,
         )
+        # A kernel function has learnt the container of X, which the folds' rows have lost.
+        kernel = self.kernel if isinstance(self.kernel, str) else data.kernel
         tasks = [
-            (clone(model).set_params(gamma=gamma or "scale"), *fold)
+            (clone(model).set_params(kernel=kernel, gamma=gamma or "scale"), *fold)
             for gamma in self.gammas_
             for fold in folds
         ]
@@ -98,8 +108,7 @@ class SVCCV(ClassifierMixin, BaseEstimator):
         for name in "classes_", "n_features_in_", "feature_names_in_", "kkt_":
             self.__dict__.pop(name, None)
             if hasattr(model, name):
-                setattr(self, name, getattr(model, name))
-        return self
+                self.__dict__[name] = getattr(model, name)
 
     def decision_function(self, X: Any) -> Array:
         """That of `best_estimator_`."""

@@ -19,6 +19,9 @@ class Expansion:
     The `vectors` are grouped by class, `counts` in each. In the pair (i, j), the coefficients of
     class i are in row j − 1 and those of class j in row i. A regression is one pair with one
     group. `weights`, one row a pair, stand in for the sum where the kernel has explicit features.
+
+    `libsvm_order` marks a model from a LIBSVM file, whose ties fall by LIBSVM's rules. It lists the
+    groups in that file's order.
     """
 
     def __init__(
@@ -30,9 +33,11 @@ class Expansion:
         coefficients: Array,
         intercepts: Array,
         weights: Array | None = None,
+        libsvm_order: Array | None = None,
     ) -> None:
         self.kernel, self.support, self.vectors, self.counts = kernel, support, vectors, counts
         self.coefficients, self.intercepts, self.weights = coefficients, intercepts, weights
+        self.libsvm_order = libsvm_order
         if weights is None and isinstance(kernel, Linear):
             product = self.by_pair @ vectors
             self.weights = product.toarray() if sp.issparse(product) else product
@@ -50,6 +55,13 @@ class Expansion:
         entries = (pair + pair.T)[own, row + (row >= own)], column
         shape = len(self.intercepts), len(self.support)
         return sp.csr_array((self.coefficients[row, column], entries), shape=shape)
+
+    @cached
+    def precedence(self) -> Array:
+        """The classes, in the order in which they win a tied vote. At f = 0 the later one wins."""
+        if self.libsvm_order is not None:
+            return self.libsvm_order
+        return np.array([1, 0]) if len(self.counts) == 2 else np.arange(len(self.counts))
 
     def __call__(self, X: Matrix) -> Array:
         """The decision values, one column for each pair."""
@@ -83,3 +95,6 @@ class Expansion:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not hasattr(Expansion, name)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"libsvm_order": None} | state)  # which a pickle of 0.1.0 lacks

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from svm_qp.base.arrays import Array
+from svm_qp.base.arrays import TINY, Array
 from svm_qp.base.lazy import row_wise
 from svm_qp.estimators.base import BaseSVM, Data
 from svm_qp.formulations import OneClassDual
@@ -44,7 +44,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
     def decision_function(self, X: Any) -> Array:
         """f(x): negative for an outlier. Rows on the boundary, to rounding, get exactly zero."""
         f = self._scores(X)[:, 0]
-        return np.where(np.abs(f) > 1e-11 * abs(self.intercept_[0]), f, 0.0)
+        return np.where(np.abs(f) > self._boundary_width, f, 0.0)
 
     def score_samples(self, X: Any) -> Array:
         """f(x) without its intercept."""
@@ -52,8 +52,16 @@ class OneClassSVM(OutlierMixin, BaseSVM):
 
     @row_wise
     def predict(self, X: Any) -> Array:
-        """−1 for an outlier, +1 for a row inside or on the boundary."""
-        return np.where(self.decision_function(X) < 0, -1, 1)
+        """−1 for an outlier, +1 for a row inside. Only LIBSVM's models put the boundary outside."""
+        f = self.decision_function(X)
+        return np.where(f >= 0 if self._boundary_width else f > 0, 1, -1)
+
+    @property
+    def _boundary_width(self) -> float:
+        """How far below zero f may fall for a row inside."""
+        if self._expansion.libsvm_order is not None:
+            return 0.0
+        return float(1e-11 * abs(self._expansion.intercepts[0]) + TINY)
 
     def _formulation(self, data: Data, rows: Array) -> OneClassDual:
         return OneClassDual(data.X, kernel=data.kernel, nu=self.nu, sample_weight=data.weights)

@@ -1,21 +1,19 @@
 """Column scaling that a model carries with it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import scipy.sparse as sp
 
-from svm_qp.base.arrays import Array, Matrix, dense
+from svm_qp.base.arrays import Array, Matrix, as_matrix, dense
+from svm_qp.base.frozen import Frozen
 
 MAX_DENSE = 50_000_000  # entries; larger or wider sparse data is scaled without being shifted
 
 
-@dataclass(frozen=True, eq=False)
-class Scaling:
+class Scaling(Frozen):
     """x ↦ (x − shift) · factor, which takes each training column's range to [−1, 1]."""
 
-    shift: Array
-    factor: Array
+    def __init__(self, shift: Array, factor: Array) -> None:
+        self.shift, self.factor = shift, factor
 
     @classmethod
     def fit(cls, X: Matrix) -> "Scaling":
@@ -32,6 +30,9 @@ class Scaling:
 
     def __call__(self, X: Matrix) -> Matrix:
         """X, scaled."""
-        if sp.issparse(X) and not self.shift.any():
-            return sp.csr_array(X @ sp.diags_array(self.factor))
-        return (dense(X) - self.shift) * self.factor
+        with np.errstate(over="ignore"):  # the check says where
+            if sp.issparse(X) and not self.shift.any():
+                scaled = X @ sp.diags_array(self.factor)
+            else:
+                scaled = (dense(X) - self.shift) * self.factor
+        return as_matrix(scaled, "X, once scaled,", copy=False)

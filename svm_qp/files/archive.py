@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from svm_qp.estimators.base import Posed
 from svm_qp.estimators.expansion import Expansion
 from svm_qp.estimators.scaling import Scaling
 from svm_qp.files.conversion import FAMILY, family_name
+from svm_qp.formulations import ScoreConstraint, WeightConstraint
 from svm_qp.kernels import Kernel
 from svm_qp.qp import Finding, KKTReport, Point
 
@@ -22,6 +24,7 @@ FITTED = (
     *("classes_", "class_weight_", "feature_names_in_", "n_features_in_"),
     *("shape_fit_", "n_iter_", "fit_status_", "reading_"),
 )
+CONSTRAINTS = {kind.__name__: kind for kind in (WeightConstraint, ScoreConstraint)}
 NOT_KEPT = "backend", "random_state"  # when they are objects; neither changes the model
 
 
@@ -50,7 +53,11 @@ def encode(model: Any) -> bytes:
             raise ValueError(f"A model file cannot hold {value!r}, a {type(value).__name__}.")
         return value
 
-    kkt, scaling = getattr(model, "kkt_", None), model.scaling_
+    kkt, scaling, posed = getattr(model, "kkt_", None), model.scaling_, model._posed
+    constraints = {
+        name: (type(c).__name__, c._arrays(), c.lower, c.upper)
+        for name, c in posed.constraints.items()
+    }
     state = {
         "parameters": {
             name: value
@@ -59,8 +66,11 @@ def encode(model: Any) -> bytes:
         },
         "fitted": {name: getattr(model, name) for name in FITTED if hasattr(model, name)},
         "expansion": {name: getattr(expansion, name) for name in ("kernel", *EXPANSION)},
-        "scaling": scaling and asdict(scaling),
+        "scaling": scaling and vars(scaling),
         "kkt": None if kkt is None else (tuple(map(asdict, kkt.findings)), kkt.tol, kkt.objective),
+        # Optional: a reader skips the keys that it does not know, so these need no new version.
+        "posed": vars(posed) | {"constraints": constraints},
+        "libsvm_order": expansion.libsvm_order,
     }
     header = {"format": "svm_qp", "version": VERSION, "estimator": family_name(model)}
     text = json.dumps(header | {name: plain(part) for name, part in state.items()})
@@ -83,13 +93,19 @@ def decode(content: bytes) -> Any:
         state = {name: _restored(part, arrays) for name, part in header.items()}
     model = FAMILY[state["estimator"]](**state["parameters"])
     vars(model).update({name: state["fitted"][name] for name in FITTED if name in state["fitted"]})
-    model.scaling_ = state["scaling"] and Scaling(**state["scaling"])
+    vars(model).update(scaling_=state["scaling"] and Scaling(**state["scaling"]))
+    if posed := state.get("posed"):
+        constraints = {
+            name: CONSTRAINTS[kind](*parts, lower=lower, upper=upper)
+            for name, (kind, parts, lower, upper) in posed["constraints"].items()
+        }
+        model._posed = Posed(**posed | {"constraints": constraints})
     if state["kkt"]:
         findings, tol, objective = state["kkt"]
         findings, nothing = tuple(Finding(**finding) for finding in findings), np.empty(0)
         model.kkt_ = KKTReport(findings, tol, objective, Point(nothing), nothing)
     model._sparse_type = sp.csr_array
-    model._install(Expansion(**state["expansion"]))
+    model._install(Expansion(**state["expansion"], libsvm_order=state.get("libsvm_order")))
     return model
 
 

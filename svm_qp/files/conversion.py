@@ -7,12 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from svm_qp.base.arrays import Matrix
+from svm_qp.base.arrays import Array, Matrix
 from svm_qp.estimators import SVC, SVCCV, SVR, NuSVC, NuSVR, OneClassSVM
-from svm_qp.estimators.base import BaseSVM
+from svm_qp.estimators.base import BaseSVM, Posed
 from svm_qp.estimators.expansion import Expansion
 from svm_qp.formulations import NuSVCDual, NuSVRDual, OneClassDual, Solution, SVRDual, SVRPrimal
-from svm_qp.formulations.classification import CSVC
+from svm_qp.formulations.classification import CSVC, Classification
 from svm_qp.kernels import Linear
 
 FAMILY: dict[str, Any] = {kind.__name__: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
@@ -42,17 +42,30 @@ def as_estimator(model: Any) -> BaseSVM:
     return model.best_estimator_ if isinstance(model, SVCCV) else model
 
 
+def from_libsvm(model: Any) -> bool:
+    """Whether a model came from a LIBSVM file, which knows indices but not the data's columns."""
+    return isinstance(model, BaseSVM) and not hasattr(model, "shape_fit_")
+
+
+def zero_based(model: Any) -> Any:
+    """A LIBSVM model with a column for index 0, which none of its support vectors need have."""
+    if not from_libsvm(model) or model.reading_.get("base", 0) == 0:
+        return model
+    moved = _on(model, behind_zeros(model._expansion.vectors), None)
+    moved.n_features_in_, moved.reading_ = model.n_features_in_ + 1, {"base": 0}
+    return moved
+
+
 def widened(model: Any, width: int) -> Any:
     """The model on more columns, in which every training row was zero."""
     if width == model.n_features_in_:
         return model
     if width < model.n_features_in_ or model.scaling_ or hasattr(model, "feature_names_in_"):
         raise ValueError(f"The data has {width} columns, but the model has {model.n_features_in_}.")
-    old, wide = model._expansion, copy.copy(model)
-    wide.n_features_in_ = width
+    old = model._expansion
     weights = resized(old.weights, width) if isinstance(old.kernel, Linear) else None
-    rest = old.counts, old.coefficients, old.intercepts, weights
-    wide._install(Expansion(old.kernel, old.support, resized(old.vectors, width), *rest))
+    wide = _on(model, resized(old.vectors, width), weights)
+    wide.n_features_in_ = width
     return wide
 
 
@@ -63,6 +76,19 @@ def resized(X: Matrix, width: int) -> Matrix:
     if sp.issparse(X):
         return sp.csr_array((X.data, X.indices, X.indptr), shape=(X.shape[0], width))
     return np.pad(X, ((0, 0), (0, width - X.shape[1])))
+
+
+def behind_zeros(X: Matrix) -> Matrix:
+    """Sparse X with a new first column, of zeros."""
+    return sp.csr_array((X.data, X.indices + 1, X.indptr), shape=(X.shape[0], X.shape[1] + 1))
+
+
+def _on(model: Any, vectors: Matrix, weights: Array | None) -> Any:
+    """The model with its support vectors, and its w, in other columns."""
+    old, new = model._expansion, copy.copy(model)
+    rest = old.counts, old.coefficients, old.intercepts, weights, old.libsvm_order
+    new._install(Expansion(old.kernel, old.support, vectors, *rest))
+    return new
 
 
 def _from_solution(solution: Solution) -> BaseSVM:
@@ -83,4 +109,21 @@ def _from_solution(solution: Solution) -> BaseSVM:
     model._adopt(data, {"": model._summary(solution, np.arange(data.X.shape[0]))})
     if problem.feature_names:
         model.feature_names_in_ = np.array(problem.feature_names, object)
+    _keep_problem(model, problem)
     return model
+
+
+def _keep_problem(model: Any, problem: Any) -> None:
+    """Give the estimator the formulation's weights and constraints, for an audit."""
+    weights, alias = problem.sample_weight, None
+    if isinstance(problem, Classification) and ((factors := problem._class_factors) != 1).any():
+        alias = weights / factors[(problem.signs > 0).astype(np.intp)]
+        if isinstance(problem, CSVC):  # NuSVC's class weights mean something else than NuSVCDual's
+            model.class_weight = dict(zip(problem.classes.tolist(), factors.tolist(), strict=True))
+            vars(model).update(class_weight_=factors)
+            weights, alias = alias, weights
+    constraints = {
+        name: type(c)(*c._arrays(problem._space), lower=c.lower, upper=c.upper)
+        for name, c in getattr(problem, "constraints", {}).items()
+    }
+    model._posed = Posed(None if (weights == 1).all() else weights, alias, constraints)

@@ -6,8 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from svm_qp.files import archive, libsvm_model
-from svm_qp.files.conversion import as_estimator, widened
+from svm_qp.files import archive, conversion, libsvm_model
 
 FORMATS = {"svm_qp": archive.encode, "libsvm": libsvm_model.encode}
 
@@ -20,14 +19,18 @@ def save(model: Any, path: str | os.PathLike[str], *, format: str = "svm_qp") ->
     """
     if format not in FORMATS:
         raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {format!r}.")
-    _replace(Path(path), FORMATS[format](as_estimator(model)))
+    _replace(Path(path), FORMATS[format](conversion.as_estimator(model)))
 
 
-def load(path: str | os.PathLike[str], *, n_features: int | None = None) -> Any:
+def load(
+    path: str | os.PathLike[str], *, n_features: int | None = None, zero_based: bool = False
+) -> Any:
     """The fitted estimator in a file from `save` or from `svm-train`. Nothing is unpickled.
 
     n_features: the width of the data. `svm-train` does not record it, so its model otherwise ends
         at the last column that a support vector uses.
+    zero_based: whether the data's first column has the index 0. A LIBSVM model shows that only if
+        a support vector uses that column.
     """
     content = Path(path).read_bytes()
     reader = next((r for r in (archive, libsvm_model) if content.startswith(r.MAGIC)), None)
@@ -39,7 +42,8 @@ def load(path: str | os.PathLike[str], *, n_features: int | None = None) -> Any:
         raise ValueError(f"{path} cannot be read: {error}") from None
     except Exception as error:  # damage surfaces as whatever the parser that meets it raises
         raise ValueError(f"{path} is truncated or damaged ({error}).") from error
-    return model if n_features is None else widened(model, n_features)
+    model = conversion.zero_based(model) if zero_based else model
+    return model if n_features is None else conversion.widened(model, n_features)
 
 
 def _replace(path: Path, content: bytes) -> None:

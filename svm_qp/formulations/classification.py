@@ -40,6 +40,7 @@ class Classification(Formulation):
         if class_weight is not None:
             weights *= factors[codes]
         self.classes, self.signs, self.sample_weight = classes, 2.0 * codes - 1, weights
+        self._class_factors = factors  # already in sample_weight; a saved solution keeps both
 
     @property
     def y(self) -> Array:
