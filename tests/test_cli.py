@@ -238,3 +238,79 @@ def test_help_imports_nothing_slow():
     assert "predict" in result.stdout
     imported = {line.split()[-1] for line in result.stderr.splitlines()}
     assert not imported & {"sklearn", "pandas", "numba", "cvxpy", "matplotlib"}
+
+
+needs_libsvm = pytest.mark.skipif(not shutil.which("svm-train"), reason="needs LIBSVM's tools")
+
+
+def svm_predict(data, model):
+    subprocess.run(["svm-predict", "-q", data, model, "out"], check=True)
+    return np.loadtxt("out").tolist()
+
+
+def test_an_id_is_left_out_with_a_note_and_not_needed_later(run):
+    table = FRAME.assign(y=TWO)
+    table.rename_axis("Customer ID").to_csv("ids.csv")
+    table.to_csv("plain.csv", index=False)
+    assert "'Customer ID' is left out" in run("solve ids.csv --kernel rbf --out model").err
+    sq.SVC(tol=1e-8).fit(X, TWO).save("nameless")
+    expected = run("predict nameless plain.csv").out
+    for files in "model ids.csv", "model plain.csv", "nameless ids.csv":
+        assert run(f"predict {files}").out == expected
+    run("verify model ids.csv")
+
+
+def test_a_weighted_solution_is_verified(run):
+    weights = 1 + np.arange(60) % 3
+    sq.save(sq.KernelDual(X, TWO, sample_weight=weights, class_weight={1: 3}).solve(), "model")
+    run("verify model two")
+
+
+def write_kernel(name, K, y, serials):
+    cells = (" ".join(f"{at + 1}:{value}" for at, value in enumerate(row)) for row in K.tolist())
+    Path(name).write_text("".join(map("{} 0:{} {}\n".format, y, serials, cells)))
+
+
+@pytest.mark.parametrize("rows", [np.arange(60), np.arange(60)[::-2]], ids=["all", "some"])
+def test_a_precomputed_kernel_in_libsvms_layout(run, rows):
+    kernel, new = sq.RBF(gamma=0.5), X[:20] + 0.3
+    write_kernel("train", kernel(X[rows], X), TWO[rows], rows + 1)
+    write_kernel("test", kernel(new, X), TWO[:20], [0] * 20)
+    assert "--kernel precomputed" in run("solve train", 2).err
+    run("solve train --kernel precomputed --out model")
+    run("verify model train")
+    expected = svm.SVC(gamma=0.5, tol=1e-8).fit(X[rows], TWO[rows]).predict(new).tolist()
+    assert run("predict model test --json").json["predictions"] == expected
+    assert "needs kernel values up to 60" in run("predict model two", 2).err
+    run("tune train --kernel precomputed --no-scale -C 1 --test test")
+    if shutil.which("svm-predict"):
+        run("solve train --kernel precomputed --out ours --format libsvm")
+        assert svm_predict("test", "ours") == expected
+
+
+@needs_libsvm
+def test_a_precomputed_model_from_svm_train(run):
+    y = np.unique(THREE, return_inverse=True)[1]
+    write_kernel("train", sq.RBF(gamma=0.5)(X), y, np.arange(60) + 1)
+    subprocess.run(["svm-train", "-q", "-t", "4", "-e", "1e-6", "train", "model"], check=True)
+    assert run("predict model train --json").json["predictions"] == svm_predict("train", "model")
+    run("verify model train")
+
+
+@needs_libsvm
+@pytest.mark.parametrize("kernel", ["linear", "rbf\ngamma 0.5"])
+@pytest.mark.parametrize("vectors", [("1:1 2:1", "1:-1"), ("0:1 2:1", "1:-1")])
+@pytest.mark.parametrize("columns", [[0, 1, 2], [1, 2], [1, 2, 3], [0], [0, 4]], ids=str)
+def test_a_libsvm_model_goes_by_the_indices_as_written(run, kernel, vectors, columns):
+    Path("model").write_text(
+        f"svm_type c_svc\nkernel_type {kernel}\nnr_class 2\ntotal_sv 2\nrho 0.1\nlabel 1 -1\n"
+        "nr_sv 1 1\nSV\n1 {}\n-1 {}\n".format(*vectors)
+    )
+    rows = np.zeros((60, 5))
+    rows[:, columns] = np.random.default_rng(0).normal(size=(60, len(columns)))
+    dump_svmlight_file(rows, TWO, "data")
+    sq.load("model").save("again")
+    for model in "model", "again":
+        assert run(f"predict {model} data --json").json["predictions"] == svm_predict(
+            "data", "model"
+        )

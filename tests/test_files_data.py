@@ -171,6 +171,10 @@ def test_options_settle_what_is_ambiguous(read):
         (LIBSVM + "1 2:1 1:1\n", {}, "line 4 is not"),
         (LIBSVM + "1 2:nan\n", {}, "line 4 is not"),
         ("1 0:1\n", {"base": 1}, "start at 0"),
+        ("# qid:0\n2 qid:1 1:1\n1 qid:1 1:0\n", {}, "line 2 has a qid"),
+        ("1 0:1 1:4 2:2\n-1 0:2 1:2 2:3\n", {}, "--kernel precomputed"),
+        ("1 0:1 1:4 2:2\n-1 0:1 1:2 2:3\n", {"precomputed": True}, "row 2 has 0:1"),
+        ("id,y\n1,p\n2,q\n", {}, "only feature would be 'id'"),
         (LIBSVM, {"label": "y"}, "--label is for CSV"),
     ],
 )
@@ -189,3 +193,34 @@ def test_bundled_sets():
     assert (data.X.shape, np.bincount(data.y).tolist()) == ((569, 30), [212, 357])
     with pytest.raises(ValueError, match="neither a file nor a bundled set"):
         read_data("irs", Reading())
+
+
+def test_a_first_column_that_counts_is_not_enough_to_be_a_kernel(read):
+    assert read("1 0:1 1:4 2:2\n-1 0:2 1:7 2:3\n").X.shape == (2, 3)
+
+
+@pytest.mark.parametrize("cells", [[7, 3, 9], ["A-7", "A-3", "B"], [1.0, 2.0, 3.0]])
+@pytest.mark.parametrize(
+    "name", ["id", "ID", "PassengerId", "patient_id", "userid", "Row No.", "id_client", "index"]
+)
+def test_an_id_is_left_out(read, name, cells):
+    data = read(pd.DataFrame({"a": [1, 2, 3], name: cells, "y": Y}).to_csv(index=False))
+    assert (data.names, data.ids, data.X.shape) == (("a",), (name,), (3, 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        *((name, [7, 3, 9]) for name in ("width", "humid", "LIPID", "idle", "mass index", "No")),
+        ("id", [7, 3, 7]),
+        ("ID", [7.5, 3.25, 9]),
+    ],
+)
+def test_a_feature_is_not_taken_for_an_id(read, name, cells):
+    data = read(pd.DataFrame({"a": [1, 2, 3], name: cells, "y": Y}).to_csv(index=False))
+    assert (data.names, data.ids) == (("a", name), ())
+
+
+def test_a_long_tables_id_is_judged_on_all_its_rows(read):
+    for ids, left_out in (np.arange(1500), ("id",)), (np.arange(1500) % 1499, ()):
+        assert read(LONG.assign(id=ids).to_csv(index=False), label="y").ids == left_out

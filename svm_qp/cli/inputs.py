@@ -10,10 +10,10 @@ from sklearn.base import is_classifier, is_regressor
 
 from svm_qp.cli.messages import say
 from svm_qp.files.cells import folded
-from svm_qp.files.conversion import resized, widened
+from svm_qp.files.conversion import behind_zeros, from_libsvm, resized, widened, zero_based
 from svm_qp.files.data import read_data
 from svm_qp.files.dataset import Dataset, Reading
-from svm_qp.kernels import RBF
+from svm_qp.kernels import RBF, Precomputed
 
 
 def read(options: Any, source: str, **known: Any) -> Dataset:
@@ -25,7 +25,11 @@ def read(options: Any, source: str, **known: Any) -> Dataset:
     except (LookupError, TypeError):
         raise ValueError(f"--encoding {options.encoding!r} is not a known encoding.") from None
     given = {name: getattr(options, name) for name in ("label", "header", "decimal", "encoding")}
-    return read_data(source, Reading(**given | known))
+    given["precomputed"] = getattr(options, "kernel", None) == Precomputed.name
+    data = read_data(source, Reading(**given | known))
+    for name in data.ids:
+        say(f"The column {name!r} is left out, as an id. To keep it as a feature, rename it.")
+    return data
 
 
 def read_training(options: Any, target: str = "any") -> Dataset:
@@ -49,6 +53,7 @@ def read_for(model: Any, options: Any, source: str) -> tuple[Any, Dataset]:
     target = "number" if is_regressor(model) else "none"
     if is_classifier(model):
         target = "number" if np.array(model.classes_.tolist()).dtype.kind in "iuf" else "text"
+    literal, precomputed = from_libsvm(model), isinstance(model.kernel_, Precomputed)
     data = read(
         options,
         source,
@@ -57,8 +62,12 @@ def read_for(model: Any, options: Any, source: str) -> tuple[Any, Dataset]:
         target=target,
         names=tuple(getattr(model, "feature_names_in_", ())) or None,
         width=width,
-        base=kept.get("base"),
+        base=None if literal else kept.get("base"),
+        precomputed=precomputed,
+        serials=kept.get("serials"),
     )
+    if literal:
+        model, data = _by_index(model, data)
     from_table = "label" in kept or hasattr(model, "feature_names_in_")
     model = copy.copy(model)
     vars(model).pop("feature_names_in_", None)  # the reader has matched them
@@ -74,4 +83,17 @@ def read_for(model: Any, options: Any, source: str) -> tuple[Any, Dataset]:
         found, codes = np.unique(data.y.astype(str), return_inverse=True)
         labels = [own.get(label, own.get(folded(label), label)) for label in found.tolist()]
         data = replace(data, y=np.array(labels)[codes])
+    return model, data
+
+
+def _by_index(model: Any, data: Dataset) -> tuple[Any, Dataset]:
+    """A LIBSVM model and its data with each index in the same column, as `svm-predict` has them."""
+    if isinstance(model.kernel_, Precomputed):  # it does not know how many training rows it had
+        return widened(model, max(data.X.shape[1], model.n_features_in_)), data
+    bases = model.reading_["base"], data.reading.get("base")
+    if bases == (0, 1):
+        return model, replace(data, X=behind_zeros(data.X))
+    if bases == (1, 0):
+        model = zero_based(model)
+        return model, replace(data, X=resized(data.X, max(data.X.shape[1], model.n_features_in_)))
     return model, data

@@ -21,6 +21,8 @@ class Reading:
     label_optional: whether a file may lack it, as at prediction.
     target: what the labels are. "any" tells from the cells; "none" expects no label column.
     names, width, base: a model's columns, their number, and the first index in its LIBSVM file.
+    precomputed: whether the rows are kernel values.
+    serials: the index, in a LIBSVM file of kernel values, of each of the model's training rows.
     """
 
     label: str | None = None
@@ -32,14 +34,16 @@ class Reading:
     names: tuple[str, ...] | None = None
     width: int | None = None
     base: int | None = None
+    precomputed: bool = False
+    serials: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Rows and their labels, if they have any.
 
-    `reading` is what a model must keep to read further files alike, and `problem` is the
-    formulation of a problem file.
+    `reading` is what a model must keep to read further files alike, `problem` is the formulation
+    of a problem file, and `ids` are the names of the columns left out as identifiers.
     """
 
     X: Matrix
@@ -47,6 +51,7 @@ class Dataset:
     names: tuple[str, ...] | None = None
     reading: dict[str, Any] = field(default_factory=dict)
     problem: Formulation | None = None
+    ids: tuple[str, ...] = ()
 
     @property
     def weights(self) -> Array | None:

@@ -5,12 +5,14 @@ import re
 from bisect import bisect_left
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
 
-from svm_qp.base.arrays import Array, Matrix
+from svm_qp.base.arrays import Array, Matrix, dense
 from svm_qp.files.conversion import resized
 from svm_qp.files.dataset import Dataset, Reading
+from svm_qp.kernels.rows import spread_rows
 
 MAX_INDEX = 2**24  # w and the scaling are dense, however sparse the rows
 
@@ -20,10 +22,18 @@ PATTERN = re.compile(
     r'[ \t]*(?:[^\s;"]+[ \t]+)?(?:(?:qid|\d+):[^\s,;:"]*(?:[ \t]+|$))+(?:#.*)?$',
     re.MULTILINE,
 )
+QUERY = re.compile(r"^[^#\n]*\bqid:", re.MULTILINE)
+PRINTED = 1e-4  # relative; a kernel matrix printed to six digits is symmetric within this
 
 
 def read(text: str, reading: Reading) -> Dataset:
     """The rows, sparse, and at least as wide as `reading.width`."""
+    if "qid:" in text and (query := QUERY.search(text)):
+        line = text.count("\n", 0, query.start()) + 1
+        raise ValueError(
+            f"line {line} has a qid, so this is a ranking file, whose labels compare rows only "
+            "within a query. Remove the qid fields to take them as classes or targets."
+        )
     try:
         X, y = _parse(text)
     except ValueError as error:
@@ -35,6 +45,13 @@ def read(text: str, reading: Reading) -> Dataset:
         ) from None
     if X.shape[1] > MAX_INDEX + 1:
         raise ValueError(f"it has the index {X.shape[1] - 1:,}, and the limit is {MAX_INDEX:,}.")
+    whole = (y == y.round()).all() and np.abs(y).max() < 2**53
+    y = y.astype(int) if whole else y
+    if reading.width is None:
+        if (serials := _serials(X, sure=reading.precomputed)) is not None:
+            return Dataset(X[:, serials].sorted_indices(), y, reading={"serials": serials})
+    elif reading.precomputed and reading.base is None:
+        return Dataset(_kernel_values(X, reading), y)
     has_zero = 0 in X.indices
     base = int(not has_zero) if reading.base is None else reading.base
     if has_zero and base:
@@ -43,8 +60,48 @@ def read(text: str, reading: Reading) -> Dataset:
         raise ValueError("its indices start at 1, but those of the model's data started at 0.")
     X = X[:, base:]
     X = resized(X, max(X.shape[1], reading.width or 0))
-    whole = (y == y.round()).all() and np.abs(y).max() < 2**53
-    return Dataset(X, y.astype(int) if whole else y, reading={"base": base})
+    return Dataset(X, y, reading={"base": base})
+
+
+def _serials(X: Matrix, *, sure: bool) -> Array | None:
+    """The rows' serial numbers, if they are training rows of the form `0:serial 1:K 2:K …`.
+
+    Unless the user is `sure` of that, it is an error: as features they would fit, and mean nothing.
+    """
+    n, last = X.shape[0], X.shape[1] - 1
+    if last < n or 0 not in X.indices:
+        return None
+    serials = dense(X[:, [0]])[:, 0]
+    bad = (serials % 1 != 0) | (serials < 1) | (serials > last) | pd.Index(serials).duplicated()
+    if bad.any():
+        if not sure:
+            return None
+        raise ValueError(
+            f"row {bad.argmax() + 1} has 0:{serials[bad][0]:g}, but each row of a precomputed "
+            f"kernel needs a serial number of its own there, from 1 to {last}."
+        )
+    serials = serials.astype(np.intp)
+    if sure:
+        return serials
+    rows = spread_rows(n)
+    K = dense(X[rows][:, serials[rows]])
+    if not K.any() or np.abs(K - K.T).max() > PRINTED * np.abs(K).max():
+        return None
+    raise ValueError(
+        "it holds a kernel matrix, with each row's serial number at index 0, and not features. "
+        "Pass --kernel precomputed."
+    )
+
+
+def _kernel_values(X: Matrix, reading: Reading) -> Matrix:
+    """New rows' kernel values with the model's training rows. Index 0 may hold anything."""
+    if reading.serials is None:  # then only a zero-based matrix has no column to spare
+        return X if X.shape[1] == reading.width and 0 in X.indices else X[:, 1:]
+    if X.shape[1] <= (last := reading.serials.max()):
+        raise ValueError(
+            f"its last index is {X.shape[1] - 1}, but the model needs kernel values up to {last}."
+        )
+    return X[:, reading.serials].sorted_indices()
 
 
 def _parse(text: str) -> tuple[Matrix, Array]:

@@ -14,6 +14,12 @@ from svm_qp.files.grid import regular, split
 HEAD = re.compile(r"(?:.*\n){1000}")  # enough lines to lay out a long table
 UNNAMED = re.compile(r"|Unnamed: [\d.]+")  # pandas writes the first, and reads it as the second
 TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
+# A name in `_words`. "id" must be a word of its own, or follow what rows commonly stand for, so
+# that "humid" and "lipid" are features.
+ID = re.compile(
+    r"(.+ )?(id|uuid|guid|identifier)( no| nr| number)?|id .+|index|idx"
+    r"|(row|record|sample|serial|case|user|customer|patient|subject) ?(id|no|nr|number)"
+)
 
 
 def read(text: str, reading: Reading) -> Dataset:
@@ -32,8 +38,10 @@ def _read(text: str, reading: Reading, whole: str | None = None) -> Dataset:
         cells, header = _without_index(cells, header)
     numbered = [str(at + 1) for at in range(cells.shape[1])]
     cells.columns = list(map(repr, header)) if header else numbered
-    label = _label(header, numbered, reading)
-    features = _features(header, len(numbered), label, reading)
+    ids = _ids(cells, header) if header and not reading.names else []
+    label = _label(header, numbered, len(numbered) - len(ids), reading)
+    ids = [at for at in ids if at != label]
+    features = _features(header, len(numbered), label, ids, reading)
     used = features if label is None or reading.target == "text" else [*features, label]
     mark = reading.decimal or parse.decimal_mark(cells.iloc[:, used], separator)
     grouped, kept = reading.decimal is not None, [] if label is None else [label]
@@ -43,16 +51,19 @@ def _read(text: str, reading: Reading, whole: str | None = None) -> Dataset:
     elif gapless and mark == "." and separator != ";":  # there, any cell may put the mark in doubt
         skip = width - len(numbered)
         X, rest = regular(whole, separator, cells.index[0], width, [skip + at for at in features])
+        if not all(_identifies(rest[skip + at]) for at in ids):
+            raise ValueError("a column only starts like an id.")
         column = rest[[skip + at for at in kept]].set_axis(column.columns, axis=1)
     else:
         raise ValueError("the table is not regular.")
     names = tuple(header[at] for at in features) if header else None
+    left_out = tuple(header[at] for at in ids) if header else ()
     if label is None or (reading.label_optional and (column.to_numpy() == "").all()):
-        return Dataset(X, None, names)
+        return Dataset(X, None, names, ids=left_out)
     y = parse.labels(column, reading.target, mark, grouped=grouped)
     if TOTAL.fullmatch(str(y[-1])) and y[-1] not in y[:-1]:
         raise ValueError(f"line {column.index[-1]} looks like a row of totals. Remove it.")
-    return Dataset(X, y, names, {"label": (header or numbered)[label]})
+    return Dataset(X, y, names, {"label": (header or numbered)[label]}, ids=left_out)
 
 
 def _without_index(cells: pd.DataFrame, header: list[str]) -> tuple[pd.DataFrame, list[str]]:
@@ -71,10 +82,29 @@ def _without_index(cells: pd.DataFrame, header: list[str]) -> tuple[pd.DataFrame
     return cells, header
 
 
-def _label(header: list[str] | None, numbered: list[str], reading: Reading) -> int | None:
-    """The label's column, if the table has one."""
+def _ids(cells: pd.DataFrame, header: list[str]) -> list[int]:
+    """The columns that are named like an id, and hold one."""
+    named = [at for at, name in enumerate(header) if ID.fullmatch(_words(name))]
+    return [at for at in named if _identifies(cells.iloc[:, at])]
+
+
+def _words(name: str) -> str:
+    """A name in lower case, with spaces between its words: "PassengerId" is "passenger id"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def _identifies(column: pd.Series) -> bool:
+    """Whether all the cells differ, and none is a fraction, as a measurement would be."""
+    numbers = pd.to_numeric(column.str.replace(",", "."), errors="coerce")
+    return column.is_unique and not (numbers % 1 > 0).any()
+
+
+def _label(
+    header: list[str] | None, numbered: list[str], usable: int, reading: Reading
+) -> int | None:
+    """The label's column, if the table has one. `usable` columns are not ids."""
     by_position = reading.label_optional and not reading.names
-    if by_position and len(numbered) == reading.width:
+    if by_position and usable == reading.width:
         return None
     if reading.label is None:
         unknown = reading.target == "none" or (reading.names and not by_position)
@@ -90,10 +120,12 @@ def _label(header: list[str] | None, numbered: list[str], reading: Reading) -> i
 
 
 def _features(
-    header: list[str] | None, count: int, label: int | None, reading: Reading
+    header: list[str] | None, count: int, label: int | None, ids: list[int], reading: Reading
 ) -> list[int]:
     """The features' columns."""
-    others = [at for at in range(count) if at != label]
+    others = [at for at in range(count) if at != label and at not in ids]
+    if header and ids and not others:
+        raise ValueError(f"its only feature would be {header[ids[0]]!r}, which is an id.")
     if not others:
         raise ValueError("it has only one column. Part the cells by commas, semicolons or tabs.")
     if not header and not reading.names:
