@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from svm_qp.base.arrays import ROUNDING, Array
+from svm_qp.kernels.rows import spread_rows
 from svm_qp.qp import Block, Finding, KKTReport
 from svm_qp.qp.judge import Measured, finding, measure, rounding_of_input
 from svm_qp.qp.units import Unit, margin_units
@@ -45,7 +46,7 @@ def _scores(solution: "Solution", unit: float, tol: float) -> Finding:
     rows = (
         np.arange(n)
         if count >= n
-        else np.union1d(_spread(n, count), used[used < n][:: n // SAMPLE + 1])
+        else np.union1d(spread_rows(n, count), used[used < n][:: n // SAMPLE + 1])
     )
     sample = points.take(rows)
     if w is None:
@@ -93,8 +94,3 @@ def _finding(
     found = finding("gap", block, Measured(failing, 0.0), tol)
     assert found is not None
     return found
-
-
-def _spread(n: int, count: int) -> Array:
-    """Rows spread over the data, at a stride that no period in it can match."""
-    return (np.arange(count) * 0.6180339887 % 1 * n).astype(np.intp)
