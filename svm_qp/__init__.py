@@ -32,6 +32,7 @@ from svm_qp.formulations import (
     WolfeDual,
 )
 from svm_qp.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
+from svm_qp.proofs import Proof
 from svm_qp.qp import QP, Block, KKTReport, Point
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ __all__ = [
     "Polynomial",
     "Precomputed",
     "Progress",
+    "Proof",
     "QPSolution",
     "Run",
     "SVMQPError",

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svm_qp.backends import proving
 from svm_qp.base.arrays import Array
 from svm_qp.base.display import Displayed, Table, small
 from svm_qp.base.frozen import Frozen, cached
+from svm_qp.proofs import Proof
 from svm_qp.qp import QP, Checker, KKTReport, Point
 from svm_qp.qp.blocks import laid_out
 
@@ -69,6 +71,10 @@ class QPSolution(Frozen, Displayed):
     def kkt_before_polish(self) -> KKTReport:
         """The report on the backend's own point."""
         return Checker(self.qp, self.kkt.tol)(self._own) if self.stats.polished else self.kkt
+
+    def prove(self) -> Proof:
+        """Certain bounds on the optimal value and, for a rational QP, the exact optimum."""
+        return proving.prove(self.qp, self.x, self.z, self.y)
 
     def __getitem__(self, name: str) -> Array:
         qp = self.qp

@@ -1,17 +1,19 @@
 """A solution on a Dask array."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from svm_qp.backends import Stats
 from svm_qp.base.arrays import Array, as_matrix
 from svm_qp.base.display import Displayed, Table, small
+from svm_qp.base.errors import UnsupportedError
 from svm_qp.base.frozen import Frozen
 from svm_qp.base.lazy import row_wise
 from svm_qp.cluster.chunks import Chunk
 from svm_qp.cluster.refinement import Outcome
 from svm_qp.cluster.summary import multipliers
+from svm_qp.formulations.proving import ON_THE_WORKERS
 
 if TYPE_CHECKING:
     from svm_qp.cluster.problem import ChunkedProblem
@@ -93,6 +95,10 @@ class ChunkedSolution(Frozen, Displayed):
         """|f(x)|/‖w‖."""
         f = abs(self.decision_function(X))
         return f / self.w_norm if self.w_norm else f + np.inf
+
+    def prove(self) -> NoReturn:
+        """Refused: the prover reads every row."""
+        raise UnsupportedError(ON_THE_WORKERS)
 
     def _rows_among(self, chosen: Array) -> Any:
         """The rows for which the `chosen` rows of the summary stand."""

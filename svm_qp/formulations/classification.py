@@ -15,6 +15,7 @@ from svm_qp.formulations.constraints import Constraint, Constraints
 from svm_qp.formulations.formulation import Formulation
 from svm_qp.formulations.space import FeatureMap, Space
 from svm_qp.formulations.witness import explain_infeasible
+from svm_qp.proofs import Loss
 from svm_qp.qp import QP
 
 if TYPE_CHECKING:
@@ -129,6 +130,9 @@ class CSVC(Classification):
 
     def _loss(self, f: Array, b: float, rho: float) -> tuple[Array, Array, float]:
         return 1 - self.signs * f, self.caps, 0.0
+
+    def _stated_loss(self) -> Loss:
+        return Loss(self.signs[None], margin=1.0, C=self.C)
 
     def _prices(self, multipliers: Array) -> dict[str, Any]:
         return self._rows.prices(multipliers) if self.constraints else {}

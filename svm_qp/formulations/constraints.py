@@ -13,11 +13,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from svm_qp.backends.reduction import DualView
-from svm_qp.base.arrays import EPS, TINY, Array, as_matrix, as_vector, dense
+from svm_qp.base.arrays import EPS, TINY, Array, as_matrix, as_vector, column_names, dense
 from svm_qp.base.frozen import Frozen
-from svm_qp.formulations.space import Space
+from svm_qp.formulations.space import Space, mapped
 from svm_qp.kernels import Features, Precomputed
 from svm_qp.kernels.bordered import Bordered
+from svm_qp.proofs import Limit
 from svm_qp.qp import QP, Block, Gram, Margins
 
 
@@ -48,6 +49,10 @@ class Constraint(Frozen, ABC):
         For explicit points ψ is a matrix; otherwise it is (some points, weights on them).
         """
 
+    @abstractmethod
+    def _limit(self, space: Space) -> Limit:
+        """The constraint in the user's own numbers, for the prover."""
+
 
 class WeightConstraint(Constraint):
     """lower ≤ matrix @ w ≤ upper. `WeightConstraint(np.eye(d), lower=0)` keeps w non-negative."""
@@ -69,6 +74,10 @@ class WeightConstraint(Constraint):
         spread = points.combine_size(np.ones(len(points))) / len(points)
         size = abs(self._matrix) @ (1 / np.where(spread > 0, spread, 1))
         return self._matrix, np.zeros(len(size)), size
+
+    def _limit(self, space: Space) -> Limit:
+        each = sp.eye_array(len(self.lower))
+        return Limit(self._matrix, each, self.lower, self.upper, intercept=False)
 
 
 class ScoreConstraint(Constraint):
@@ -95,6 +104,12 @@ class ScoreConstraint(Constraint):
         total[np.abs(total) <= 64 * EPS * size] = 0  # centred weights leave b out exactly
         explicit = isinstance(points, Features)
         return anchors.combine(weights.T).T if explicit else (anchors, weights), total, size
+
+    def _limit(self, space: Space) -> Limit:
+        by_name = space.names and column_names(self._points)
+        rows = as_matrix(self._points[list(space.names or ())] if by_name else self._points)
+        points = mapped(rows, space.feature_map)
+        return Limit(points, self._weights, self.lower, self.upper, intercept=True)
 
 
 class Constraints:
@@ -140,6 +155,11 @@ class Constraints:
         self._signs = 1.0 - 2 * side
         self._limits = -self._signs * bounds[self._row, side] * self._scale[self._row]
         self._intercept = self._signs * (np.concatenate(totals) * self._scale)[self._row]
+
+    @property
+    def units(self) -> Array:
+        """For each multiplier, how many of the user's units make one of the QP's."""
+        return self._scale[self._row]
 
     def added_to(self, qp: QP) -> QP:
         """The primal with more rows, or the dual with more variables."""

@@ -10,6 +10,7 @@ from svm_qp.base.errors import NotConvergedError
 from svm_qp.formulations import wording
 from svm_qp.formulations.classification import Classification
 from svm_qp.kernels import Embedding
+from svm_qp.proofs import Loss
 from svm_qp.qp import QP, Gram
 
 
@@ -77,6 +78,9 @@ class NuSVCDual(Classification):
 
     def _loss(self, f: Array, b: float, rho: float) -> tuple[Array, Array, float]:
         return rho - self.signs * f, self.sample_weight, -self.nu * self.sample_weight.sum() * rho
+
+    def _stated_loss(self) -> Loss:
+        return Loss(self.signs[None], nu=self.nu)
 
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"ν": self.nu}

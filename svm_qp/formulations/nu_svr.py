@@ -8,6 +8,7 @@ from svm_qp.base.arrays import Array, as_share
 from svm_qp.formulations import wording
 from svm_qp.formulations.regression import ABOVE, BELOW, Regression, both_sides
 from svm_qp.kernels import Embedding
+from svm_qp.proofs import Loss
 from svm_qp.qp import QP, Gram
 
 
@@ -72,6 +73,10 @@ class NuSVRDual(Regression):
 
     def _loss(self, f: Array, b: float, rho: float) -> tuple[Array, Array, float]:
         return np.abs(self.y - f) - rho, self.caps, self.nu * self.caps.sum() * rho
+
+    def _stated_loss(self) -> Loss:
+        signs = np.outer([1.0, -1.0], np.ones(len(self.y)))
+        return Loss(signs, targets=self.y, C=self.C, nu=self.nu)
 
     def _settings(self) -> dict[str, Any]:
         return {"C": self.C, "ν": self.nu}

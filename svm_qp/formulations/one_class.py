@@ -10,6 +10,7 @@ from svm_qp.formulations.formulation import FixedMargin, Formulation
 from svm_qp.formulations.solution import Solution
 from svm_qp.formulations.space import Space
 from svm_qp.kernels import Embedding
+from svm_qp.proofs import Loss
 from svm_qp.qp import QP, Gram
 
 
@@ -56,6 +57,9 @@ class OneClassDual(Formulation):
 
     def _loss(self, f: Array, b: float, rho: float) -> tuple[Array, Array, float]:
         return -f, self.sample_weight, self.nu * self.sample_weight.sum() * b
+
+    def _stated_loss(self) -> Loss:
+        return Loss(np.ones((1, self._space.n)), nu=self.nu, balanced=False)
 
     def _predict(self, f: Array) -> Array:
         return np.where(f >= 0, 1, -1)

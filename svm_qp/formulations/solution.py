@@ -11,7 +11,9 @@ from svm_qp.base.arrays import TINY, Array, read_only
 from svm_qp.base.display import Displayed, Table, small
 from svm_qp.base.frozen import Frozen, cached
 from svm_qp.base.lazy import row_wise
+from svm_qp.formulations import proving
 from svm_qp.kernels import Features
+from svm_qp.proofs import Proof
 from svm_qp.qp import Checker, Finding, KKTReport
 from svm_qp.qp.report import GAP, MAX_FLOOR
 from svm_qp.qp.units import ROUNDING
@@ -150,6 +152,10 @@ class Solution(Frozen, Displayed):
         """|f(x)|/‖w‖: each row's distance to the boundary, in feature space."""
         f = np.abs(self.decision_function(X))
         return f / self.w_norm if self.w_norm else np.full(len(f), np.inf)
+
+    def prove(self) -> Proof:
+        """Certain bounds on the optimal value and, for a rational kernel, the exact optimum."""
+        return proving.prove(self.formulation, self._multipliers, self.b, self.rho)
 
     def leave_one_out(self) -> "LeaveOneOut":
         """Each row's decision value had it been left out of a classifier, exactly."""

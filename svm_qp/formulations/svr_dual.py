@@ -9,6 +9,7 @@ from svm_qp.formulations import wording
 from svm_qp.formulations.regression import ABOVE, BELOW, Regression, both_sides
 from svm_qp.formulations.solution import Solution
 from svm_qp.kernels import Embedding
+from svm_qp.proofs import Loss
 from svm_qp.qp import QP, Gram
 
 
@@ -19,6 +20,10 @@ class EpsilonRegression(Regression):
 
     def _loss(self, f: Array, b: float, rho: float) -> tuple[Array, Array, float]:
         return np.abs(self.y - f) - self.epsilon, self.caps, 0.0
+
+    def _stated_loss(self) -> Loss:
+        signs = np.outer([1.0, -1.0], np.ones(len(self.y)))
+        return Loss(signs, margin=-self.epsilon, targets=self.y, C=self.C)
 
     def _half_width(self, solution: Solution) -> float:
         return self.epsilon

@@ -8,6 +8,8 @@ import numpy as np
 from svm_qp.base.arrays import Array, read_only
 from svm_qp.base.display import Displayed, Table, cell
 from svm_qp.base.errors import InfeasibleError, NotSeparableError
+from svm_qp.formulations import proving
+from svm_qp.proofs import Proof
 
 if TYPE_CHECKING:
     from svm_qp.formulations.classification import CSVC
@@ -29,6 +31,10 @@ class Witness(Displayed):
     def rows(self) -> Array:
         """The rows that take part."""
         return np.flatnonzero(self.weights)
+
+    def prove(self) -> Proof:
+        """Exact weights whose class means coincide; not `exact` if only rounding made them meet."""
+        return proving.prove_inseparable(self.formulation, self.weights)
 
     def _tables(self) -> list[Table]:
         rows = self.rows
