@@ -38,6 +38,7 @@ def solve(
     backend: o.Backend = None,
     tol: o.Tol = 1e-8,
     time_limit: o.TimeLimit = None,
+    prove: o.Prove = False,
     label: o.Label = None,
     header: o.Header = None,
     decimal: o.Decimal = None,

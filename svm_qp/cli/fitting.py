@@ -15,10 +15,11 @@ from svm_qp.cli.applying import score
 from svm_qp.cli.inputs import read, read_for, read_training, remember
 from svm_qp.cli.outputs import check_outputs, draw, save_model, show
 from svm_qp.cli.posing import KERNEL_OPTIONS, Job, check_classes, check_kernel, given_options, pose
-from svm_qp.cli.reports import kkt_record, pairs_report, solution_record
+from svm_qp.cli.reports import kkt_record, pairs_report, proof_record, proofs_table, solution_record
 from svm_qp.estimators import SVCCV
 from svm_qp.estimators.base import Fit
 from svm_qp.files import libsvm_model
+from svm_qp.formulations.proving import check_provable
 
 MAX_PANELS = 16
 
@@ -36,22 +37,32 @@ def solve(options: Any) -> bool:
         raise ValueError(
             f"--plot draws at most {MAX_PANELS} pairs of classes, not {len(job.tasks)}."
         )
+    if options.prove:
+        for rows in job.tasks.values():
+            check_provable(job.problem(rows))
     deadline = None if limit is None else time.monotonic() + as_positive(limit, "--time-limit")
     fits: dict[str, Fit] = {}
-    records, kept, several = {}, {}, len(job.tasks) > 1
+    records, kept, proofs, several = {}, {}, {}, len(job.tasks) > 1
     for name, rows in job.tasks.items():
         left = deadline and (max(deadline - time.monotonic(), 1e-3) if fits else limit)
         try:
             solution = job.problem(rows).solve(backend, tol=options.tol, time_limit=left)
+            if options.prove:
+                started, proofs[name] = time.monotonic(), solution.prove()
+                deadline = deadline and deadline + time.monotonic() - started  # it is for solving
         except SVMQPError as error:
             _report_failure(options, name if several else "", error)
             raise
         fits[name], records[name] = job.model._summary(solution, rows), solution_record(solution)
+        if options.prove:
+            records[name]["proof"] = proof_record(proofs[name])
         if options.plot or not several:  # each holds a copy of its rows
             kept[name] = solution
     job.model._adopt(job.data, fits)
     save_model(options, job.model)
     record, text = pairs_report(job.model, records) if several else (records[name], kept[name])
+    if options.prove:
+        text = f"{text}\n\n{proofs_table(proofs) if several else proofs[name]}"
     classes = getattr(job.model, "classes_", None)
     show(options, {"formulation": job.name, "classes": classes, **record}, text)
     if options.plot:

@@ -62,6 +62,9 @@ Backends = Annotated[
 Tol = Annotated[float, Option(help="The bound on every KKT residual and on the duality gap.")]
 ModelTol = Annotated[float | None, _option("The bound on the residuals. Default: the model's own.")]
 TimeLimit = Annotated[float | None, _option("Give up after this long.", metavar="SECONDS")]
+Prove = Annotated[
+    bool, _option("Also prove the optimum, in rational or ball arithmetic.", "--prove")
+]
 
 TuneKernel = Annotated[str, Option(help="rbf, linear, poly or sigmoid.", metavar="NAME")]
 Costs = Annotated[list[float] | None, _option("A value of C to try; repeat for several.", "-C")]

@@ -1,9 +1,12 @@
 """Results as records, for --json, and as tables."""
 
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 from svm_qp.base.display import Table, small
 from svm_qp.formulations import Solution
+from svm_qp.proofs import Proof
 from svm_qp.qp import KKTReport
 
 
@@ -29,6 +32,24 @@ def solution_record(solution: Solution) -> dict[str, Any]:
         "check_time": solution.stats.check_time,
         "w": solution.w,
     }
+
+
+def proof_record(proof: Proof) -> dict[str, Any]:
+    """One proof. An exact number is the text "p/q", since JSON's numbers would round it."""
+    exact = {name: _ratios(getattr(proof, name)) for name in ("objective", "b", "w")}
+    bounds = {"lower": proof.lower, "upper": proof.upper}
+    return {**bounds, "exact": proof.exact, **exact, "note": proof.note or None}
+
+
+def proofs_table(proofs: dict[str, Proof]) -> str:
+    """The proof of each pair of classes."""
+    rows = [
+        (name, repr(proof.lower), repr(proof.upper), "yes" if proof.exact else "no")
+        for name, proof in proofs.items()
+    ]
+    notes = list(dict.fromkeys(proof.note for proof in proofs.values() if proof.note))
+    title = "Proof: each pair's optimal value lies between these bounds."
+    return Table(title, rows, ("pair", "lower", "upper", "exact"), notes).text()
 
 
 def pairs_report(model: Any, records: dict[str, dict[str, Any]]) -> tuple[dict[str, Any], str]:
@@ -57,3 +78,11 @@ def pairs_report(model: Any, records: dict[str, dict[str, Any]]) -> tuple[dict[s
     if record["status"] == "stationary":
         notes.append("The kernel may be indefinite, so these KKT points need not be the optima.")
     return record, Table(title, rows, header, notes).text()
+
+
+def _ratios(value: Any) -> Any:
+    if value is None:
+        return None
+    if isinstance(value, Fraction):  # `str` refuses integers of over 4,300 digits
+        return f"{Decimal(value.numerator)}/{Decimal(value.denominator)}"
+    return list(map(_ratios, value))

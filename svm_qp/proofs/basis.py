@@ -53,6 +53,7 @@ class Basis:
             v[self.partners] = side[self.leaves] / self.links
         left = [self._left(v, side)[self.core] for v, side in zip(solutions, sides, strict=True)]
         right = size, len(sides), np.transpose(left).ravel().tolist()
+        answer: Any
         if exact:
             H = self.program.H
             bits = H.K.bits + 2 * H.V.bits + self.program.C.bits

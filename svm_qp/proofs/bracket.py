@@ -23,6 +23,7 @@ from svm_qp.base.arrays import Array
 from svm_qp.proofs.basis import Basis
 from svm_qp.proofs.matrix import Exact
 from svm_qp.proofs.numbers import (
+    ZERO,
     float_below,
     midpoint,
     precision,
@@ -35,6 +36,7 @@ from svm_qp.proofs.search import BASIC, guess, search
 from svm_qp.proofs.work import OutOfWork
 
 BITS = 256  # so that rounding adds nothing visible, even where 40 digits cancel
+TIGHT = 1e-9  # relative: a bracket this narrow is not worth a solve to narrow it
 ROUNDS = 8  # of correction; each holds the rows that the last one broke
 SPARE = fmpq(9, 8)  # stretch this many times as far as is needed, to clear the balls' radii
 FINEST = 1100  # bits after the point: finer than any float
@@ -55,8 +57,9 @@ def bracket(program: Program, x: Array, y: Array, deficits: Array) -> tuple[floa
             for step, moved in _steps(program, v, g, x, y):
                 fall = _greatest_fall(program, v, g, step, moved, deficits)
                 if fall is not None:
-                    lower = _float_below(value - fall)
-                    break
+                    lower = max(lower, _float_below(value - fall))
+                    if fall <= TIGHT * abs(value):
+                        break
         return lower, 0.0 - _float_below(-value)
 
 
@@ -72,7 +75,7 @@ def _greatest_fall(
         return None
     ends = []
     for bound, exists in (box.lower, box.has_lower), (box.upper, box.has_upper):
-        reach = np.where(exists[:n], bound[:n] - v[:n], fmpq(0))
+        reach = np.where(exists[:n], bound[:n] - v[:n], ZERO)
         ends.append(deficits * (reach - e) * (reach - e) / 2 - moved[:n] * reach)
     falls = sum(arb(low).max(high) for low, high in zip(*ends, strict=True))
     return e @ (program.H @ e) / 2 + (y * g[n:]).sum() + falls
@@ -89,16 +92,18 @@ def _steps(
 ) -> Iterator[tuple[Array, Array]]:
     """Steps from v that may put g's signs right, the cheapest first, each with the new g."""
     n, wrong = program.n, _wrong_signs(program, g)
-    yield zeros(len(v)), g
+    if not wrong.any():
+        yield zeros(len(v)), g
+        return
 
     # Stretching v by 1 + t turns g into g + tMv, which widens every margin of a hard margin.
     rates = g - program.c
     needs = vector((arb(g[j]) / -rates[j]).upper() for j in np.flatnonzero(wrong))
-    if len(needs) and all(need.is_finite() for need in needs):
+    if all(need.is_finite() for need in needs):
         t = max(needs) * SPARE
         yield v * t, g + rates * t
 
-    # Otherwise solve for the step that makes g exactly zero where it has to be near zero. Whatever
+    # Or solve for the step that makes g exactly zero where it has to be near zero. Whatever
     # the true H is, such a step lies within the balls.
     held = (guess(program, x, y)[0].places == BASIC) & ~program.box.closed
     families = _families(program)
@@ -125,7 +130,8 @@ def _families(program: Program) -> list[tuple[int, list[int]]]:
     for part, matrix in enumerate((program.H.V, program.C.T)):
         for j, column, value in zip(matrix.rows, matrix.columns, matrix.integers, strict=True):
             terms[j].append((part, column, value))
-    members, families = defaultdict(list), []
+    members: dict[Any, list[int]] = defaultdict(list)
+    families = []
     for j, row in enumerate(map(sorted, terms)):
         sign = -1 if row and row[0][2] < 0 else 1
         family = members[tuple((part, column, sign * value) for part, column, value in row)]

@@ -12,14 +12,15 @@ import numpy as np
 from flint import fmpq, fmpz, fmpz_mat
 
 from svm_qp.base.arrays import Array
-from svm_qp.base.errors import NonConvexError
+from svm_qp.base.errors import NonConvexError, UnsupportedError
 from svm_qp.proofs.numbers import length, over_one_denominator, support, vector, zeros
 from svm_qp.proofs.program import Program
 from svm_qp.proofs.work import CALL, ENTRY, OutOfWork, allowance, spend
 
 ROUNDING = fmpq(1, 100)  # of the diagonal: float32's errors, summed along a row, stay below this
 FACTOR_BITS = 56  # L's entries are below 2, so this holds their floats' digits in an int64
-ELIMINATION_SECONDS = 1.0
+MAX_POINTS = 1_000  # L and R take about 5 s at this size
+ELIMINATION_SECONDS = 1.0  # enough for a rank of 100 in short numbers
 
 
 def deficit(program: Program) -> Array:
@@ -27,6 +28,11 @@ def deficit(program: Program) -> Array:
     H, deficits = program.H, zeros(program.n)
     if H.K.is_psd or not len(curved := np.flatnonzero(_movable(program) & ~H.flat)):
         return deficits
+    if (size := len(H.V.touched(curved))) > MAX_POINTS:
+        raise UnsupportedError(
+            f"The problem is too large to prove: the matrix whose convexity must be tested has "
+            f"{size:,} rows, past the limit of {MAX_POINTS:,}."
+        )
     block = H.block(curved)
     shortfall = _shortfall(block)
     if shortfall is None or (shortfall > _diagonal(block) * ROUNDING).any():
@@ -127,7 +133,7 @@ def _eliminates(block: fmpz_mat) -> bool:
     size, previous = block.nrows(), fmpz(1)
     with allowance(ELIMINATION_SECONDS), suppress(OutOfWork):
         while min(diagonal := _diagonal(block)) >= 0 and (pivot := max(diagonal)) > 0:
-            spend(3 * size**2, ENTRY / 2, pivot.bit_length(), pivot.bit_length())
+            spend(3 * size**2, ENTRY, pivot.bit_length(), pivot.bit_length())
             j = int(np.argmax(diagonal))
             column = fmpz_mat(size, 1, [block[i, j] for i in range(size)])
             block, previous = (block * pivot - column * column.transpose()) / previous, pivot

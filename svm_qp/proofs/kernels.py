@@ -48,8 +48,7 @@ class Given(Values):
         if (K != K.T).sum():
             self.matrix = self.matrix.symmetric()
         self.scale, self.bits = self.matrix.scale, self.matrix.bits
-        diagonal = (self.matrix.rows == self.matrix.columns).all()
-        self.is_psd = bool(diagonal and (self.matrix.integers > 0).all())
+        self.is_psd = self.matrix.is_dominant()
 
     def __matmul__(self, coefficients: Array) -> Array:
         return self.matrix @ coefficients
@@ -100,16 +99,20 @@ class Columns(Values):
     def _times(self, coefficients: Array) -> Array:
         total = fmpz_mat(self.size, 1)
         for points, batch in self._batches:
-            spend(self.size, ENTRY)
             total = times(batch, self.bits, coefficients[points]) + total
         return vector(total.entries())
 
     def _keep(self, points: Array) -> None:
         new = np.array([j for j in points.tolist() if j not in self._columns])
-        if len(new):
-            values = self.compute(new)
-            self._columns |= zip(new.tolist(), values.reshape(self.size, -1).T, strict=True)
-            self._batches.append((new, self.kind(self.size, len(new), values.tolist())))
+        if not len(new):
+            return
+        values = self.compute(new).reshape(self.size, -1)
+        self._columns |= zip(new.tolist(), values.T, strict=True)
+        while self._batches and len(self._batches[-1][0]) <= 2 * len(new):  # keeps them few
+            new = np.append(self._batches.pop()[0], new)
+        spend(self.size * len(new), ENTRY)
+        values = np.column_stack([self._columns[j] for j in new.tolist()])
+        self._batches.append((new, self.kind(*values.shape, values.ravel().tolist())))
 
 
 class Powers(Columns):

@@ -18,7 +18,9 @@ from svm_qp.proofs.numbers import (
     support,
     vector,
 )
-from svm_qp.proofs.work import CALL, ENTRY, spend
+from svm_qp.proofs.work import CALL, ENTRY, OutOfWork, spend
+
+MAX_BLOCK = 8_000_000  # entries in a dense block: 200 MB while it is built
 
 
 class Exact:
@@ -53,6 +55,13 @@ class Exact:
         """The transpose."""
         return Exact(self.shape[::-1], self.columns, self.rows, self.integers, self.scale)
 
+    def is_dominant(self) -> bool:
+        """Whether each diagonal entry is at least the sum of the sizes of the rest of its row."""
+        spare = np.zeros(self.shape[0], object)
+        terms = np.where(self.rows == self.columns, self.integers, -abs(self.integers))
+        np.add.at(spare, self.rows, terms)
+        return bool((spare >= 0).all())
+
     def symmetric(self) -> "Exact":
         """The mean of the matrix and its transpose."""
         places = np.append(self.rows, self.columns), np.append(self.columns, self.rows)
@@ -61,6 +70,8 @@ class Exact:
 
     def block(self, rows: Array, columns: Array) -> fmpz_mat:
         """The integers in some rows and columns, dense."""
+        if len(rows) * len(columns) > MAX_BLOCK:
+            raise OutOfWork
         spend(len(rows) * len(columns), ENTRY)
         i = _positions(rows, self.shape[0])[self.rows]
         j = _positions(columns, self.shape[1])[self.columns]

@@ -22,7 +22,7 @@ from svm_qp.base.arrays import Array, read_only
 from svm_qp.proofs.work import spend
 
 Reading = Callable[[float], fmpq]
-ZERO = fmpq(0)
+ZERO: Any = fmpq(0)
 READING = 2000.0  # nanoseconds for one float
 
 _precision_lock = threading.RLock()
@@ -30,7 +30,7 @@ _precision_lock = threading.RLock()
 
 @contextmanager
 def precision(bits: int) -> Iterator[None]:
-    """Round balls to this many bits. FLINT has one precision for all threads, so they take turns."""
+    """Round balls to this many bits. FLINT has one precision for all threads, which take turns."""
     with _precision_lock, ctx.workprec(bits):
         yield
 

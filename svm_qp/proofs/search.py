@@ -25,6 +25,7 @@ from svm_qp.base.frozen import cached
 from svm_qp.proofs.basis import Basis
 from svm_qp.proofs.conditions import is_contradiction, is_ray, value_if_kkt
 from svm_qp.proofs.numbers import (
+    ZERO,
     approximately,
     binary,
     precision,
@@ -49,7 +50,7 @@ class Outcome:
 
     status: Literal["optimal", "unbounded", "infeasible"]
     v: Array
-    value: fmpq | None = None
+    value: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ class ActiveSet:
     def rest(self) -> Array:
         """v off the basis, and zero on it."""
         box, places = self.program.box, self.places
-        return np.select([places == LOWER, places == UPPER], [box.lower, box.upper], fmpq(0))
+        return np.select([places == LOWER, places == UPPER], [box.lower, box.upper], ZERO)
 
     @cached
     def conditions(self) -> tuple[Array, ...]:

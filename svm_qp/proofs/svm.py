@@ -10,7 +10,6 @@ is b.
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -98,8 +97,7 @@ def prove_inseparable(svm: SVM, weights: Array) -> Proof:
     note += ": in exact arithmetic the classes are separable."
     if isinstance(K, RoundedGaussian):
         return Proof(0.0, math.inf, note=note)
-    value: Any = nearest.value
-    return Proof(float_below(1 / value), float_above(1 / value), note=note)
+    return Proof(float_below(1 / nearest.value), float_above(1 / nearest.value), note=note)
 
 
 def check_size(svm: SVM, support_size: int) -> None:
