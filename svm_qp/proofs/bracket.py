@@ -103,14 +103,22 @@ def _steps(
         t = max(needs) * SPARE
         yield v * t, g + rates * t
 
-    # Or solve for the step that makes g exactly zero where it has to be near zero. Whatever
-    # the true H is, such a step lies within the balls.
+    # Or solve for a step: in x alone, and then, since H may be singular, in y too.
     held = (guess(program, x, y)[0].places == BASIC) & ~program.box.closed
-    families = _families(program)
+    yield from _corrections(program, g, held & (np.arange(len(v)) < n))
+    yield from _corrections(program, g, held)
+
+
+def _corrections(program: Program, g: Array, held: Array) -> Iterator[tuple[Array, Array]]:
+    """Steps in the `held` entries that make g exactly zero on the variables among them.
+
+    Whatever the true H is, such a step lies within the balls.
+    """
+    n, families, wrong = program.n, _families(program), _wrong_signs(program, g)
     for _ in range(ROUNDS):
         held[:n] |= wrong
         basis = Basis(program, np.flatnonzero(held)).independent()
-        (step,) = basis.solve(np.append(-g[:n], zeros(len(v) - n)))
+        (step,) = basis.solve(np.append(-g[:n], zeros(len(g) - n)))
         moved = g + program @ step
         for j in basis.entries[basis.entries < n].tolist():
             sign, family = families[j]

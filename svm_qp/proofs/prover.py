@@ -19,10 +19,10 @@ from svm_qp.proofs.program import Box, Program
 from svm_qp.proofs.search import Outcome, search
 from svm_qp.proofs.work import OutOfWork, allowance
 
-# Reading a float takes about 3 µs and 200 bytes, and so does computing a kernel value.
+# Reading a float, or computing a kernel value, takes about 3 µs and 400 bytes.
 MAX_NUMBERS = 1_000_000
 MAX_VARIABLES = 50_000
-MAX_KERNEL_VALUES = 4_000_000
+MAX_KERNEL_VALUES = 2_000_000
 
 # Allowances of modelled work.
 SEARCH_SECONDS = 10.0  # for the exact optimum
