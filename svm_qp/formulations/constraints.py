@@ -25,10 +25,11 @@ from svm_qp.base.arrays import (
     dense,
 )
 from svm_qp.base.frozen import Frozen
-from svm_qp.formulations.space import Space
+from svm_qp.formulations.space import Space, mapped
 from svm_qp.formulations.wording import IN_A_DUAL
 from svm_qp.kernels import Features, Precomputed
 from svm_qp.kernels.bordered import Bordered
+from svm_qp.proofs import Limit
 from svm_qp.qp import QP, Block, Gram, Margins
 from svm_qp.qp.view import DualView
 
@@ -67,6 +68,10 @@ class Constraint(Frozen, ABC):
         For explicit points ψ is a matrix; otherwise it is (some points, weights on them).
         """
 
+    @abstractmethod
+    def _limit(self, space: Space) -> Limit:
+        """The constraint in the user's own numbers, for the prover."""
+
 
 class WeightConstraint(Constraint):
     """lower ≤ matrix @ w ≤ upper. `WeightConstraint(np.eye(d), lower=0)` keeps w non-negative.
@@ -94,6 +99,10 @@ class WeightConstraint(Constraint):
         size = abs(matrix) @ (1 / np.where(spread > 0, spread, 1))
         return matrix, np.zeros(len(size)), size
 
+    def _limit(self, space: Space) -> Limit:
+        each = sp.eye_array(len(self.lower))
+        return Limit(self._arrays(space)[0], each, self.lower, self.upper, intercept=False)
+
 
 class ScoreConstraint(Constraint):
     """lower ≤ Σⱼ weightsⱼ f(pointsⱼ) ≤ upper, under any kernel.
@@ -120,6 +129,11 @@ class ScoreConstraint(Constraint):
         total[np.abs(total) <= 64 * EPS * size] = 0  # centred weights leave b out exactly
         explicit = isinstance(points, Features)
         return anchors.combine(weights.T).T if explicit else (anchors, weights), total, size
+
+    def _limit(self, space: Space) -> Limit:
+        rows, weights = self._arrays(space)
+        points = mapped(rows, space.feature_map)
+        return Limit(points, weights, self.lower, self.upper, intercept=True)
 
 
 def _as_rows(values: Any) -> Any:
@@ -183,6 +197,11 @@ class Constraints:
         self._signs = 1.0 - 2 * side
         self._limits = -self._signs * bounds[self._row, side] * self._scale[self._row]
         self._intercept = self._signs * (np.concatenate(totals) * self._scale)[self._row]
+
+    @property
+    def units(self) -> Array:
+        """For each multiplier, how many of the user's units make one of the QP's."""
+        return self._scale[self._row]
 
     def added_to(self, qp: QP) -> QP:
         """The primal with more rows, or the dual with more variables."""

@@ -144,7 +144,11 @@ class Formulation(Frozen, Displayed, ABC):
             raise ValueError("slack is not a variable of a dual: check it on .primal().")
         if alpha is not None:
             alpha = self._multipliers(as_vector(alpha, "alpha", n))
-        w = None if w is None else as_vector(np.ravel(space.like_w(w, "w")), "w", space.solved.width)
+        w = (
+            None
+            if w is None
+            else as_vector(np.ravel(space.like_w(w, "w")), "w", space.solved.width)
+        )
         b = None if b is None else float(as_vector(np.ravel(b), "b", 1)[0])
         if slack is not None:
             slack = as_vector(slack, "slack", n)
