@@ -35,10 +35,7 @@ CASES = [
 def test_an_optimum_passes_and_a_moved_intercept_fails(package, kind, y, weights, form):
     model = getattr(package, kind)(tol=1e-7).fit(form(X), y, sample_weight=weights)
     assert sq.audit(model, form(X), y, weights, tol=1e-4).kkt.ok
-    if package is sq:
-        model._expansion.intercepts = model.intercept_ + 0.1
-    else:
-        model.intercept_ = model.intercept_ + 0.1
+    model.intercept_ = model.intercept_ + 0.1
     assert not sq.audit(model, form(X), y, weights, tol=1e-4).kkt.ok
 
 

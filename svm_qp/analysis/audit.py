@@ -107,9 +107,7 @@ def _audit(
             f"but the model has {model.classes_.tolist()}."
         )
 
-    # Ours are read from what they predict with.
-    coefficients = model._expansion.coefficients if ours else dense(model.dual_coef_)
-    intercepts = model._expansion.intercepts if ours else model.intercept_
+    coefficients, intercepts = dense(model.dual_coef_), model.intercept_
     counts = (
         np.asarray(model.n_support_) if is_classifier(model) else np.array([coefficients.shape[1]])
     )

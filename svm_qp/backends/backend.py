@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from svm_qp.backends.reduction import Reduction, why_irreducible
+from svm_qp.backends.source import Source
 from svm_qp.base.budget import Budget
 from svm_qp.base.frozen import cached
-from svm_qp.qp import QP, Checker, Point
+from svm_qp.qp import QP, Checker, KKTReport, Point
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +19,16 @@ class Run:
     polish: bool
     warm_start: Point | None
     budget: Budget
+    source: Source
 
     @property
     def tol(self) -> float:
         """The tolerance that the answer must meet."""
         return self.checker.tol
+
+    def check(self, point: Point) -> KKTReport:
+        """The report on a candidate, as it would be returned."""
+        return self.checker(self.source.amended(point, self.checker))
 
     @cached
     def reduction(self) -> Reduction | None:

@@ -8,7 +8,6 @@ verifies it.
 import numpy as np
 import scipy.sparse as sp
 
-from svm_qp.backends.backend import Run
 from svm_qp.base.arrays import EPS, TINY, Array, Matrix, dense
 from svm_qp.base.budget import Budget
 from svm_qp.base.errors import InfeasibleError, UnboundedError
@@ -41,14 +40,13 @@ def raise_if_clashing(view: DualView) -> None:
     if (gain > 0).any():
         ray, at = np.zeros(len(view.q)), np.argmax(gain > 0)
         ray[[i[at], j[at]]] = 1 / gain[at]
-        raise _dual_ray_error(view, ray)
+        raise dual_ray_error(view, ray)
 
 
-def raise_if_no_optimum(qp: QP, run: Run, hint: Point | None) -> None:
+def raise_if_no_optimum(qp: QP, view: DualView | None, hint: Point | None, budget: Budget) -> None:
     """Search for a proof, starting from the rows that weigh most in the failed point `hint`."""
-    view = run.reduction
-    if view and (ray := _dual_ray(view, hint, run.budget)) is not None:
-        raise _dual_ray_error(view, ray)
+    if view and (ray := _dual_ray(view, hint, budget)) is not None:
+        raise dual_ray_error(view, ray)
     if qp.margin_unit or qp.P.entries > MAX_DENSE:
         return
     G, A = (sp.csr_array(M.explicit()) for M in (qp.G, qp.A))
@@ -58,17 +56,17 @@ def raise_if_no_optimum(qp: QP, run: Run, hint: Point | None) -> None:
     # Infeasible: Cᵀλ = 0 and −sideᵀλ = 1, over every constraint written as Cx ≤ side.
     C = sp.vstack([G, A, -A, -identity[lower], identity[upper]], format="csr")
     side = np.concatenate([qp.h, qp.b, -qp.b, -qp.lb[lower], qp.ub[upper]])
-    if len(side) and (ray := _farkas(sp.vstack([C.T, -side[None]]), None, run.budget)) is not None:
+    if len(side) and (ray := _farkas(sp.vstack([C.T, -side[None]]), None, budget)) is not None:
         z, y = ray[:m], ray[m : m + k] - ray[m + k : m + 2 * k]
         z_box = C[m + 2 * k :].T @ ray[m + 2 * k :]
-        raise _infeasible(qp, Point(np.zeros(qp.n), z, y, z_box))
+        raise infeasible(qp, Point(np.zeros(qp.n), z, y, z_box))
 
     # Unbounded: Pd = 0, Ad = 0, Gd + s = 0 and −qᵀd = 1, and some point to start from.
     D = sp.hstack([identity[:, qp.ub == np.inf], -identity[:, qp.lb == -np.inf]], format="csr")
     along = sp.vstack([G, sp.csr_array(qp.P.explicit()), A, -qp.q[None]]) @ D
     M = sp.hstack([along, sp.eye_array(along.shape[0], m)])
-    if D.shape[1] and (ray := _farkas(M, None, run.budget)) is not None and _is_feasible(C, side):
-        raise _unbounded(qp, D @ ray[: D.shape[1]])
+    if D.shape[1] and (ray := _farkas(M, None, budget)) is not None and _is_feasible(C, side):
+        raise unbounded(qp, D @ ray[: D.shape[1]])
 
 
 def _dual_ray(view: DualView, hint: Point | None, budget: Budget) -> Array | None:
@@ -154,13 +152,15 @@ def _is_feasible(C: Matrix, side: Array) -> bool:
     return bool((C @ x - side <= 1e-9 * size).all())
 
 
-def _dual_ray_error(view: DualView, ray: Array) -> Exception:
+def dual_ray_error(view: DualView, ray: Array) -> Exception:
+    """The error for a ray of an SVM's dual, which proves its primal infeasible."""
     if view.width is None:
-        return _unbounded(view.qp, ray)
-    return _infeasible(view.qp, Point(np.zeros(view.qp.n), ray, np.zeros(0), np.zeros(view.qp.n)))
+        return unbounded(view.qp, ray)
+    return infeasible(view.qp, Point(np.zeros(view.qp.n), ray, np.zeros(0), np.zeros(view.qp.n)))
 
 
-def _infeasible(qp: QP, proof: Point) -> InfeasibleError:
+def infeasible(qp: QP, proof: Point) -> InfeasibleError:
+    """The error that carries these multipliers."""
     kinds = (
         (qp.inequalities, proof.z, ""),
         (qp.equalities, proof.y, ""),
@@ -179,7 +179,8 @@ def _infeasible(qp: QP, proof: Point) -> InfeasibleError:
     )
 
 
-def _unbounded(qp: QP, direction: Array) -> UnboundedError:
+def unbounded(qp: QP, direction: Array) -> UnboundedError:
+    """The error that carries this direction."""
     names = [f"'{block.name}'" for block, part in laid_out(qp.variables) if direction[part].any()]
     return UnboundedError(
         f"The QP is unbounded: the objective falls for ever along `.certificate.x`, which moves "

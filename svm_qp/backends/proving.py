@@ -16,8 +16,8 @@ from svm_qp.kernels.bordered import Bordered
 from svm_qp.kernels.function import Called
 from svm_qp.kernels.precomputed import Stored
 from svm_qp.kernels.rows import Rows
-from svm_qp.proofs import InnerProducts, Proof, Quadratic
-from svm_qp.qp import QP, Gram
+from svm_qp.proofs import Digits, InnerProducts, Proof, Quadratic
+from svm_qp.qp import QP, Gram, Point
 
 
 def prove(qp: QP, x: Array, z: Array, y: Array) -> Proof:
@@ -25,6 +25,16 @@ def prove(qp: QP, x: Array, z: Array, y: Array) -> Proof:
     from svm_qp.proofs import qp as exact
 
     return exact.prove(stated(qp), x, z, y)
+
+
+def more_digits(qp: QP, near: Point) -> Digits | None:
+    """The QP's exact outcome, from a guess; `None` if that is too dear or cannot be stated."""
+    from svm_qp.proofs import qp as exact
+
+    try:
+        return exact.more_digits(stated(qp), near.x, near.z, near.y)
+    except UnsupportedError:
+        return None
 
 
 def stated(qp: QP) -> Quadratic:

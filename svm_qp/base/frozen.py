@@ -1,13 +1,14 @@
 """Immutable objects with ordinary constructors, and attributes that are computed once."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from svm_qp.base.arrays import Array, read_only
 
-__all__ = ["Frozen", "cached"]
+__all__ = ["Frozen", "cached", "constant"]
 
 
 if TYPE_CHECKING:
@@ -24,6 +25,11 @@ else:
             if instance is None:
                 return self
             return instance.__dict__.setdefault(self.method.__name__, self.method(instance))
+
+
+def constant(method: Callable[[Any], Array]) -> "cached[Array]":
+    """A `cached` array that cannot be written to."""
+    return cached(wraps(method)(lambda instance: read_only(method(instance))))
 
 
 class Frozen:

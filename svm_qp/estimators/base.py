@@ -93,7 +93,8 @@ class BaseSVM(BaseEstimator):
     backend: Any
     warm_start: bool
 
-    kernel_, scaling_, intercept_, dual_coef_ = Fitted(), Fitted(), Fitted(), Fitted()
+    kernel_, scaling_ = Fitted(), Fitted()
+    intercept_, dual_coef_ = Fitted(only_shown=True), Fitted(only_shown=True)
     support_, support_vectors_, n_support_ = Fitted(), Fitted(), Fitted()
 
     _posed = Posed()

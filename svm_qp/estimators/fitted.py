@@ -15,8 +15,12 @@ Model = TypeVar("Model")
 class Fitted:
     """An attribute that can be neither assigned nor edited in place. A fit writes it to `vars`.
 
-    Each access makes a new read-only view, so this holds for a copied or unpickled model too.
+    Each access makes a new read-only view, so this holds for a copied or unpickled model too. One
+    that is `only_shown` may be assigned, as in scikit-learn, since no prediction reads it.
     """
+
+    def __init__(self, *, only_shown: bool = False) -> None:
+        self.only_shown = only_shown
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -30,7 +34,9 @@ class Fitted:
         return read_only(value) if isinstance(value, np.ndarray) or sp.issparse(value) else value
 
     def __set__(self, model: Any, value: Any) -> None:
-        raise AttributeError(f"{self.name} is read-only: only fit sets it.")
+        if not self.only_shown:
+            raise AttributeError(f"{self.name} is read-only: only fit sets it.")
+        vars(model)[self.name] = value
 
 
 @contextmanager

@@ -172,7 +172,7 @@ class Constraints:
                 [sp.diags_array(s) @ sp.csr_array(v) for s, v in zip(scales, vectors, strict=True)]
             )
             data = (
-                sp.vstack([points.data, extra], "csr")
+                sp.vstack([points.data, extra], "csr").sorted_indices()
                 if points.sparse
                 else np.vstack([points.data, extra.toarray()])
             )

@@ -15,9 +15,10 @@ from svm_qp.base.errors import NotConvergedError
 from svm_qp.base.frozen import Frozen, cached
 from svm_qp.formulations.completion import check_partial
 from svm_qp.formulations.solution import Solution
+from svm_qp.formulations.source import FormulationSource
 from svm_qp.formulations.space import Space
 from svm_qp.kernels import Kernel
-from svm_qp.qp import QP, KKTReport, Point
+from svm_qp.qp import QP, Checker, KKTReport, Point
 from svm_qp.qp.view import DualView
 
 
@@ -185,7 +186,11 @@ class Formulation(Frozen, Displayed, ABC):
 
     def _solve(self, backend: Any, options: dict[str, Any]) -> backends.QPSolution:
         """Solve the QP. A subclass puts its failures in its own words."""
-        return backends.solve(self._view.qp, backend, **options)
+        return backends.solve(self._view.qp, backend, FormulationSource(self), **options)
+
+    def _amended(self, point: Point, checker: Checker) -> Point:
+        """A candidate as it should be checked and returned."""
+        return point
 
     def _multipliers(self, alpha: Array) -> Array:
         """The QP's multipliers from one α for each row of X."""

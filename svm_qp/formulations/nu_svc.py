@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from svm_qp.backends import QPSolution
-from svm_qp.base.arrays import TINY, Array, as_positive
+from svm_qp.base.arrays import ROUNDING, TINY, Array, as_positive
 from svm_qp.base.errors import NotConvergedError
 from svm_qp.formulations import wording
 from svm_qp.formulations.classification import Classification
 from svm_qp.kernels import Embedding
 from svm_qp.proofs import Loss
 from svm_qp.qp import QP, Gram
+
+NO_MARGIN = 1e-12  # ½‖w‖² over the square of its terms, below which no margin can be verified
 
 
 class NuSVCDual(Classification):
@@ -64,17 +66,21 @@ class NuSVCDual(Classification):
         )
 
     def _solve(self, backend: Any, options: dict[str, Any]) -> QPSolution:
+        """The optimum, unless it has no margin: then f/ρ would be rounding noise, scaled up."""
+        lengths = self._view.vectors.lengths
         try:
-            return super()._solve(backend, options)
+            answer = super()._solve(backend, options)
+            if abs(answer.objective) > (ROUNDING * (lengths @ np.abs(answer.x))) ** 2:
+                return answer
         except NotConvergedError as error:
-            best, lengths = error.solution, self._view.vectors.lengths
-            if abs(best.objective) > 1e-13 * (lengths @ np.abs(best.x)) ** 2:
+            answer = error.solution
+            if abs(answer.objective) > NO_MARGIN * (lengths @ np.abs(answer.x)) ** 2:
                 raise
-            raise NotConvergedError(
-                f"nu={self.nu:g} is too small for classes that overlap this much: the optimum is "
-                "w = 0 with no margin, to within rounding. Raise nu.",
-                best,
-            ) from None
+        raise NotConvergedError(
+            f"nu={self.nu:g} is too small for classes that overlap this much: the optimum is "
+            "w = 0 with no margin, to within rounding. Raise nu.",
+            answer,
+        )
 
     def _loss(self, f: Array, b: float, rho: float) -> tuple[Array, Array, float]:
         return rho - self.signs * f, self.sample_weight, -self.nu * self.sample_weight.sum() * rho

@@ -1,17 +1,18 @@
 """The one-class SVM."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from svm_qp.base.arrays import Array, as_share, as_weights, typical
+from svm_qp.base.arrays import ROUNDING, Array, as_share, as_weights, typical
 from svm_qp.formulations import wording
 from svm_qp.formulations.formulation import FixedMargin, Formulation
 from svm_qp.formulations.solution import Solution
 from svm_qp.formulations.space import Space
 from svm_qp.kernels import Embedding
 from svm_qp.proofs import Loss
-from svm_qp.qp import QP, Gram
+from svm_qp.qp import QP, Checker, Gram, Point
 
 
 class OneClassDual(Formulation):
@@ -53,6 +54,29 @@ class OneClassDual(Formulation):
     def _unit(self) -> float:
         """What one typical row adds to its own score."""
         return typical(self.sample_weight * self._space.solved.lengths**2)
+
+    def _amended(self, point: Point, checker: Checker) -> Point:
+        """The point with b raised, if need be, until f < 0 on at most a share ν of the weight.
+
+        The tolerance would let the rows on the boundary fall just outside it, and so would rounding.
+        """
+        if point.y is None:
+            return point
+        P: Any = checker.qp.P
+        alpha, w, weights = point.x, point.w if P.factored else None, self.sample_weight
+        scores = checker.product(alpha) if w is None else P.margins(w)
+        rounding = ROUNDING * (
+            np.abs(point.y) + (P.size(alpha) if w is None else P.margins_size(w))
+        )
+        order = np.argsort(scores)
+        outside = np.searchsorted(
+            np.cumsum(weights[order]), checker.qp.b[0] * (1 + ROUNDING), "right"
+        )
+        if outside == len(order):
+            return point
+        boundary = min(-point.y[0], scores[order[outside]])
+        inside = (scores >= boundary - rounding) & (weights > 0)
+        return replace(point, y=np.maximum(point.y, np.max((rounding / 4 - scores)[inside])))
 
     def _loss(self, f: Array, b: float, rho: float) -> tuple[Array, Array, float]:
         return -f, self.sample_weight, self.nu * self.sample_weight.sum() * b

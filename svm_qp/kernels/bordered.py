@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from svm_qp.base.arrays import Array, Matrix
-from svm_qp.base.frozen import cached
+from svm_qp.base.arrays import Array, Matrix, read_only
+from svm_qp.base.frozen import constant
 from svm_qp.kernels.embedding import Embedding
 
 Sums = Sequence[tuple[Embedding, Array]]  # points, and a column of weights for each sum
@@ -19,7 +19,7 @@ class Bordered(Embedding):
     """
 
     def __init__(self, base: Embedding, which: Array, border: Array, sums: Sums) -> None:
-        self.base, self.which, self.border, self.sums = base, which, border, sums
+        self.base, self.which, self.border, self.sums = base, which, read_only(border), sums
         self.is_psd, self.value_cost = base.is_psd, base.value_cost
 
     @classmethod
@@ -41,13 +41,13 @@ class Bordered(Embedding):
         base = self.base.embed(X)
         return type(self)(base, np.full(len(base), -1), _products(base, self.sums), self.sums)
 
-    @cached
+    @constant
     def diagonal(self) -> Array:
         return np.where(
             self.which < 0, self.base.diagonal, self.border[np.arange(len(self)), self.which]
         )
 
-    @cached
+    @constant
     def lengths(self) -> Array:
         sizes = np.concatenate(
             [anchors.lengths @ np.abs(weights) for anchors, weights in self.sums]

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from svm_qp.base.arrays import Array, Matrix
-from svm_qp.base.frozen import cached
+from svm_qp.base.frozen import cached, constant
 from svm_qp.base.threads import parallel_map, spans
 
 TILE_BYTES = 1 << 20  # about one core's L2 cache
@@ -38,12 +38,12 @@ class Embedding(ABC):
     def tile(self, rows: slice, other: Self, out: Array) -> None:
         """Write the kernel values between `rows` and all of `other` into `out`."""
 
-    @cached
+    @constant
     def diagonal(self) -> Array:
         """K(xᵢ, xᵢ)."""
         return np.concatenate([self.take(rows).gram().diagonal() for rows in spans(len(self), 64)])
 
-    @cached
+    @constant
     def lengths(self) -> Array:
         """Numbers with |K(xᵢ, xⱼ)| ≤ lengthᵢ · lengthⱼ, from which rounding is estimated."""
         return np.sqrt(np.abs(self.diagonal))

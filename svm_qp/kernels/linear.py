@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from svm_qp.base.arrays import Array, Matrix, as_matrix, count
-from svm_qp.base.frozen import cached
+from svm_qp.base.frozen import constant
 from svm_qp.kernels.rows import ProductKernel, Rows, best_storage, middle, shifted
 
 
@@ -38,7 +38,7 @@ class Features(Rows):
         """The number of coordinates."""
         return int(self.data.shape[1])
 
-    @cached
+    @constant
     def lengths(self) -> Array:
         return np.sqrt(self.norms)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Any
@@ -66,17 +67,19 @@ class Polynomial(ProductKernel):
         largest = float(abs(X).max())
         if self.gamma * largest * largest + self.coef0 > self._largest_base:
             raise self._overflow()
-        u = list(math.sqrt(self.gamma) * dense(X).T.copy())
-        if self.coef0:
-            u.append(np.full(n, math.sqrt(self.coef0)))
-        columns = np.empty((width, n))
-        monomials = combinations_with_replacement(range(len(u)), self.degree)
-        for column, factors in zip(columns, monomials, strict=True):
-            repeats = math.prod(map(math.factorial, Counter(factors).values()))
-            column[:] = math.sqrt(math.factorial(self.degree) / repeats)
-            for factor in factors:
-                column *= u[factor]
-        return np.ascontiguousarray(columns.T)
+        u = [*(math.sqrt(self.gamma) * dense(X).T.copy()), math.sqrt(self.coef0)]
+        features = np.empty((width, n))
+        for feature, (factor, columns) in zip(features, self.monomials(X.shape[1]), strict=True):
+            feature[:] = factor
+            for column in columns:
+                feature *= u[column]
+        return np.ascontiguousarray(features.T)
+
+    def monomials(self, width: int) -> Iterator[tuple[float, list[int]]]:
+        """Each feature's factor, and the entries of u = (√γ x, √coef0) that it multiplies."""
+        for columns in combinations_with_replacement(range(width + bool(self.coef0)), self.degree):
+            repeats = math.prod(map(math.factorial, Counter(columns).values()))
+            yield math.sqrt(math.factorial(self.degree) / repeats), list(columns)
 
     def prefers_feature_map(self, X: Matrix) -> bool:
         """Yes if it is narrow: its condition number is the square root of the Gram matrix's."""

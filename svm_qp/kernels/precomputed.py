@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from svm_qp.base.arrays import Array, Matrix, dense
-from svm_qp.base.frozen import cached
+from svm_qp.base.arrays import Array, Matrix, dense, read_only
+from svm_qp.base.frozen import constant
 from svm_qp.base.threads import parallel_map, spans
 from svm_qp.kernels.embedding import Embedding
 from svm_qp.kernels.kernel import Kernel
@@ -59,8 +59,8 @@ class Stored(Embedding):
         square: bool = True,
         halved: Array | None = None,
     ) -> None:
-        self.values, self.square, self.dtype, self._halved = values, square, values.dtype, halved
-        self.rows = np.arange(len(values)) if rows is None else rows
+        self.values, self.square, self.dtype = read_only(values), square, values.dtype
+        self.rows, self._halved = np.arange(len(values)) if rows is None else rows, halved
 
     @classmethod
     def of(cls, points: Embedding) -> Self:
@@ -88,7 +88,7 @@ class Stored(Embedding):
     def embed(self, X: Matrix) -> Self:
         return type(self)(dense(X), square=False)
 
-    @cached
+    @constant
     def diagonal(self) -> Array:
         return self.values[self.rows, self.rows]
 

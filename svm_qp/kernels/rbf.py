@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svm_qp.base.arrays import Array, Matrix, as_positive, take_rows
-from svm_qp.base.frozen import cached
+from svm_qp.base.frozen import cached, constant
 from svm_qp.base.threads import spans
 from svm_qp.kernels.kernel import Kernel
 from svm_qp.kernels.rows import Rows, best_storage, middle, shifted
@@ -49,11 +49,11 @@ class RBF(Kernel):
 class GaussianRows(Rows):
     """Computes ‖x − z‖² as ‖x‖² + ‖z‖² − 2⟨x, z⟩, and from differences where that cancels."""
 
-    @cached
+    @constant
     def diagonal(self) -> Array:
         return np.ones(len(self))
 
-    @cached
+    @constant
     def lengths(self) -> Array:
         return self.diagonal
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from svm_qp.base.arrays import Array, Matrix, dense, take_rows
-from svm_qp.base.frozen import cached
+from svm_qp.base.arrays import Array, Matrix, dense, read_only, take_rows
+from svm_qp.base.frozen import cached, constant
 from svm_qp.kernels.embedding import Embedding
 from svm_qp.kernels.kernel import Kernel
 
@@ -39,7 +39,7 @@ class Rows(Embedding):
     """The rows xᵢ − origin, with the kernel that acts on them."""
 
     def __init__(self, kernel: Any, data: Matrix, origin: Array | None = None) -> None:
-        self.kernel, self.data, self.origin = kernel, data, origin
+        self.kernel, self.data, self.origin = kernel, read_only(data), origin
         self.sparse = not isinstance(data, np.ndarray)
         self.dtype = data.dtype
         self.is_psd = kernel.is_psd
@@ -51,7 +51,7 @@ class Rows(Embedding):
     def take(self, rows: Array | slice) -> Self:
         part = type(self)(self.kernel, take_rows(self.data, rows), self.origin)
         if "norms" in self.__dict__:
-            part.norms = self.norms[rows]
+            part.norms = read_only(self.norms[rows])
         return part
 
     def embed(self, X: Matrix) -> Self:
@@ -62,7 +62,7 @@ class Rows(Embedding):
             X = dense(X)
         return type(self)(self.kernel, shifted(X, self.origin), self.origin)
 
-    @cached
+    @constant
     def norms(self) -> Array:
         """‖xᵢ − origin‖²."""
         data = self.data
@@ -73,13 +73,13 @@ class Rows(Embedding):
         loops.sparse_norms(data.indptr, data.data, norms := np.empty(len(self), self.dtype))
         return norms
 
-    @cached
+    @constant
     def diagonal(self) -> Array:
         values = self.norms.copy()
         self.kernel.transform(values)
         return values
 
-    @cached
+    @constant
     def lengths(self) -> Array:
         opposite = -self.norms  # an indefinite kernel can be largest at K(x, −x)
         self.kernel.transform(opposite)

@@ -65,5 +65,6 @@ class Checker(Frozen):
             findings = tuple(judge(qp, r, units_at(qp, point, r, self.tol), self.tol))
             z_box = np.where(abs(r.z_box.value) > ROUNDING * r.z_box.terms, r.z_box.value, 0.0)
         self._times.append(time.perf_counter() - start)
-        point = replace(point, z_box=z_box)
+        parts = point.x, point.z, point.y, z_box, point.w
+        point = Point(*(part if part is None else read_only(part) for part in parts))
         return KKTReport(findings, self.tol, float(r.objective.value), point, read_only(r.product))

@@ -7,11 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from svm_qp.base.arrays import Array, Matrix, read_only
-from svm_qp.base.frozen import cached
+from svm_qp.base.frozen import Frozen, cached, constant
 from svm_qp.kernels import Embedding, Features
 
 
-class Operator(ABC):
+class Operator(Frozen, ABC):
     """A matrix M that can multiply a vector, and say how large the terms of the product are."""
 
     shape: tuple[int, int]
@@ -97,7 +97,7 @@ class Diagonal(Operator):
         return self._values
 
 
-class SignedPoints:
+class SignedPoints(Frozen):
     """The vectors sᵢ φ(x_rowᵢ), one for each multiplier. `rows=None` means rowᵢ = i."""
 
     def __init__(self, points: Any, signs: Array, rows: Array | None = None) -> None:
@@ -132,7 +132,7 @@ class SignedPoints:
         data = self.points.data[chosen if self.rows is None else self.rows[chosen]]
         return sp.diags_array(self.signs[chosen]) @ data
 
-    @cached
+    @constant
     def lengths(self) -> Array:
         """The length of each vector."""
         return self.spread(self.points.lengths)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svm_qp.base.arrays import ROUNDING, TINY, Array, typical
+from svm_qp.base.arrays import ROUNDING, TINY, Array, read_only, typical
 from svm_qp.qp.point import Point
 from svm_qp.qp.residuals import Residuals
 from svm_qp.qp.view import DualView
@@ -169,7 +169,7 @@ def least_sizes(qp: "QP") -> tuple[Array, Array]:
     equations, unknowns = (
         np.clip(_filled(sizes, _smallest(sizes)), TINY, 1.0) for sizes in (equations, unknowns)
     )
-    return equations, unknowns
+    return read_only(equations), read_only(unknowns)
 
 
 def _filled(sizes: Array, found: Any) -> Array:
