@@ -19,8 +19,8 @@ from svm_qp.proofs.work import CALL, ENTRY, OutOfWork, allowance, spend
 
 ROUNDING = fmpq(1, 100)  # of the diagonal: float32's errors, summed along a row, stay below this
 FACTOR_BITS = 56  # L's entries are below 2, so this holds their floats' digits in an int64
-MAX_POINTS = 1_000  # L and R take about 5 s at this size
-ELIMINATION_SECONDS = 1.0  # enough for a rank of 100 in short numbers
+MAX_POINTS = 1_000  # L and R take seconds at this size, and grow as its cube
+ELIMINATION_SECONDS = 1.0  # short, since it is wasted on a matrix that rounding made indefinite
 
 
 def deficit(program: Program) -> Array:

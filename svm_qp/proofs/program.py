@@ -89,6 +89,10 @@ class Box:
         v = np.where(self.has_lower & (v < self.lower), self.lower, v)
         return np.where(self.has_upper & (v > self.upper), self.upper, v)
 
+    def nearer_lower(self, v: Array) -> Array:
+        """Marks the entries whose nearest bound is a lower one."""
+        return self.has_lower & (~self.has_upper | (2 * v <= self.lower + self.upper))
+
     @cached
     def closed(self) -> Array:
         """Marks the entries with both bounds."""

@@ -38,6 +38,7 @@ from svm_qp.proofs.work import CALL, OutOfWork, spend
 PRECISIONS = 384, 1536, 6144  # bits; the first suits condition numbers to 1e50, the last any float
 NEAR = 1e-13  # relative: a float this near a bound is on it, but for rounding
 NUDGE = 2.0**-40  # small enough to leave a good guess good, and far above the balls' radii
+STRAY = 0.25  # a guess that puts more than this share of its basis out of bounds is a poor one
 STEP = 600_000.0  # nanoseconds of Python in a pivot, whatever the size
 
 # Where an entry is. One that has no bound and is not in the basis rests at zero.
@@ -150,16 +151,14 @@ def guess(program: Program, x: Array, y: Array | None) -> tuple[ActiveSet, Array
             push[part] /= terms[part].max(initial=TINY)
     inside = np.flatnonzero(room > np.maximum(push, NEAR))
     basis = Basis(program, inside[np.argsort(-room[inside], kind="stable")]).independent()
-    places = np.where(box.has_lower & (above <= below), LOWER, UPPER)
-    places[~box.has_lower & ~box.has_upper] = RESTING
-    places[basis.entries] = BASIC
-    return ActiveSet(program, places), v
+    return _on_basis(basis, v), v
 
 
 def _attempt(
     program: Program, x: Array, y: Array | None, adjust: Any, chance: random.Random
 ) -> Outcome | None:
     active, start = guess(program, x, y)
+    active = _pruned(active, start)
     p, seen = _perturbation(active, start, chance), set()
     while (key := active.places.tobytes()) not in seen:  # only too few bits can bring one back
         seen.add(key)
@@ -189,12 +188,35 @@ def _attempt(
     return None
 
 
+def _pruned(active: ActiveSet, start: Array) -> ActiveSet:
+    """The set without the basic entries that it puts out of bounds, for as long as they are many.
+
+    A solver that stopped early leaves most entries off their bounds. So large a basis makes every
+    pivot dear, and it would shrink by only one at each.
+    """
+    program = active.program
+    while True:
+        (v,) = active.basis.solve(-program.gradient(_balls(active.rest)))
+        entries = active.basis.entries
+        outside = (program.box.clip(v) != v)[entries]
+        if outside.sum() <= STRAY * len(entries):
+            return active
+        active = _on_basis(Basis(program, entries[~outside]).independent(), start)
+
+
+def _on_basis(basis: Basis, v: Array) -> ActiveSet:
+    """The set with this basis, and every other entry on the bound that is nearest to v."""
+    box = basis.program.box
+    places = np.where(box.nearer_lower(v), LOWER, np.where(box.has_upper, UPPER, RESTING))
+    places[basis.entries] = BASIC
+    return ActiveSet(basis.program, places)
+
+
 def _perturbation(active: ActiveSet, start: Array, chance: random.Random) -> Array:
     """A p that makes the set optimal, near the start, with a random slack in every condition."""
     box, places = active.program.box, active.places
     noise = vector(binary(1 + chance.random()) for _ in places)
-    nearest = np.where(box.has_lower, box.lower, box.upper)
-    nearest = np.where(box.closed & (2 * start > box.lower + box.upper), box.upper, nearest)
+    nearest = np.where(box.nearer_lower(start), box.lower, box.upper)
     v = np.where(places == BASIC, start + (start - nearest) * noise * binary(NUDGE), active.rest)
     g = _balls(active.program.gradient(_balls(v)))
     signs = np.select([places == LOWER, places == UPPER], [1, -1]).astype(object)
