@@ -35,7 +35,7 @@ COLUMNS = {
     "fittable": "Refused, LIBSVM near",
     "far": "Right, both far",
 }
-DETAIL = 200  # characters of an explanation that are printed
+DETAIL = 400  # characters of an explanation that are printed
 
 
 def family(seed):

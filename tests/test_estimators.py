@@ -228,15 +228,7 @@ def test_no_edit_reaches_the_model(model, storage, way, tmp_path):
         given[...] = 0
     for owner in model, inner, inner.scaling_:
         scribble(owner)
-    for name in [
-        "coef_",
-        "dual_coef_",
-        "intercept_",
-        "support_vectors_",
-        "support_",
-        "scaling_",
-        "kernel_",
-    ]:
+    for name in "coef_", "support_vectors_", "support_", "scaling_", "kernel_":
         with pytest.raises(AttributeError):
             setattr(inner, name, None)
     if is_classifier(model):
@@ -244,6 +236,8 @@ def test_no_edit_reaches_the_model(model, storage, way, tmp_path):
             model.classes_ = np.zeros(3)
     assert (model.predict(rows) == before[0]).all() and (inner._scores(rows) == before[1]).all()
     assert sq.audit(model, rows, labels + 1).kkt.ok
+    inner.dual_coef_, inner.intercept_ = 2 * inner.dual_coef_, inner.intercept_ + 1
+    assert (inner._scores(rows) == before[1]).all()
 
 
 @pytest.mark.parametrize("way", ["itself", "pickled", "deep copy"])

@@ -121,8 +121,7 @@ def attempts(qp: QP, run: Run, solve: Callable[[Scaled, float], Candidate]) -> I
         *((size, tight) for size in sizes),
         (sizes[0], 1e-6),
     ]
-    if not run.polish:
-        plan.insert(1, (sizes[0], tight / 100))
+    plan.insert(2 if run.polish else 1, (sizes[0], tight / (1000 if run.polish else 100)))
     for _ in range(10):
         if not plan or run.budget.exhausted:
             return

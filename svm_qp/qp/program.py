@@ -20,7 +20,7 @@ from svm_qp.qp.convexity import is_convex
 from svm_qp.qp.operators import Explicit, Operator
 from svm_qp.qp.point import Point
 from svm_qp.qp.report import KKTReport
-from svm_qp.qp.units import least_sizes
+from svm_qp.qp.sizes import Sizes, sizes_of
 from svm_qp.qp.view import has_view
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class QP(Frozen, Displayed):
         """The same QP with other upper bounds."""
         other = copy.copy(self)
         other.__dict__["ub"] = read_only(as_vector(ub, "ub", self.n, finite=False))
-        for outdated in "convex", "has_view", "least_sizes":
+        for outdated in "convex", "has_view", "sizes":
             other.__dict__.pop(outdated, None)
         return other
 
@@ -121,9 +121,9 @@ class QP(Frozen, Displayed):
         return has_view(self)
 
     @cached
-    def least_sizes(self) -> tuple[Array, Array]:
+    def sizes(self) -> Sizes:
         """The least sizes that the data gives to the KKT equations and to their unknowns."""
-        return least_sizes(self)
+        return sizes_of(self)
 
     def check(
         self, x: Any, *, z: Any = None, y: Any = None, z_box: Any = None, tol: float = 1e-8

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from svm_qp.base.arrays import ROUNDING, TINY, Array, read_only, typical
+from svm_qp.base.arrays import ROUNDING, TINY, Array, typical
 from svm_qp.qp.point import Point
 from svm_qp.qp.residuals import Residuals
 from svm_qp.qp.view import DualView
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 
 ABSOLUTE = 1e-3  # LIBSVM's default tolerance, in the user's units; we allow no more than it does
 DATUM_DIGITS = 1e-9  # a margin is at least this share of its own constants, whose digits end
-PASSES = 4  # in which sizes spread from the data to the equations that have no constant
 
 
 class Unit(NamedTuple):
@@ -127,13 +125,8 @@ def _in_own_terms(qp: "QP", point: Point, r: Residuals, tol: float) -> Units:
     From below, since at the optimum all its terms may be zero. From above, since a huge variable
     must not hide a contradiction among the small ones beside it.
     """
-    equations, unknowns = qp.least_sizes
-    stationarity, inequality, equality = np.split(equations, [qp.n, qp.n + len(qp.h)])
-    x, z, _ = np.split(unknowns, [qp.n, qp.n + len(qp.h)])
-    cost, side = (
-        np.clip(_smallest(data), 1.0, largest_unit(tol))
-        for data in (qp.q, np.concatenate([qp.h, qp.b, qp.lb, qp.ub]))
-    )
+    x, z, inequality, equality, stationarity, smallest_cost, smallest_side = qp.sizes
+    cost, side = np.clip([smallest_cost, smallest_side], 1.0, largest_unit(tol))
     gradient = np.maximum(r.stationarity.terms, r.z_box.terms)
     least = float(np.min(x * stationarity)) + TINY  # of the objective
     return Units(
@@ -145,42 +138,3 @@ def _in_own_terms(qp: "QP", point: Point, r: Residuals, tol: float) -> Units:
         Unit(np.clip(r.factor.terms, np.sqrt(least), 1.0)),
         Unit(max(abs(r.objective.value), least), max(r.objective.terms, least)),
     )
-
-
-def least_sizes(qp: "QP") -> tuple[Array, Array]:
-    """The least sizes that the data gives to the KKT equations and to x, z and y; at most one.
-
-    An equation has the size of its constant, or failing that of its smallest term. An unknown has
-    the size at which it first matters to one of its equations, or meets a bound.
-    """
-    C = sp.vstack([sp.csr_array(M.explicit()) for M in (qp.G, qp.A)])
-    K = sp.block_array([[sp.diags_array(qp.P.diagonal()), C.T], [C, None]], format="coo")
-    rows, columns, entries = (part[K.data != 0] for part in (K.row, K.col, np.abs(K.data)))
-    constants = _or_infinity(np.concatenate([qp.q, qp.h, qp.b]))
-    equations, unknowns = constants.copy(), np.full(len(constants), np.inf)
-    unknowns[: qp.n] = np.min([_or_infinity(side) for side in (qp.lb, qp.ub, qp.ub - qp.lb)], 0)
-    for _ in range(PASSES):
-        found = np.full(len(constants), np.inf)
-        np.minimum.at(found, columns, equations[rows] / entries)
-        unknowns = np.minimum(unknowns, found) if not _ else _filled(unknowns, found)
-        found = np.full(len(constants), np.inf)
-        np.minimum.at(found, rows, entries * unknowns[columns])
-        equations = _filled(equations, found)
-    equations, unknowns = (
-        np.clip(_filled(sizes, _smallest(sizes)), TINY, 1.0) for sizes in (equations, unknowns)
-    )
-    return read_only(equations), read_only(unknowns)
-
-
-def _filled(sizes: Array, found: Any) -> Array:
-    return np.where(sizes < np.inf, sizes, found)
-
-
-def _or_infinity(values: Array) -> Array:
-    return np.where(values == 0, np.inf, np.abs(values))
-
-
-def _smallest(values: Array) -> float:
-    """The least size among the values that are neither zero nor infinite; one if there are none."""
-    least = float(_or_infinity(values).min(initial=np.inf))
-    return least if least < np.inf else 1.0
