@@ -98,7 +98,10 @@ def _polish_general(qp: QP, point: Point) -> Point | None:
     )
     x, equality = start.x.copy(), np.arange(len(side)) < len(m.b)
     x_size, z_size = np.abs(x).max() or 1.0, max(np.abs(z).max(initial=0), np.abs(m.q).max()) or 1.0
-    tight = equality | (z / z_size > (side - C @ x) / x_size)
+    rows, at_lower, at_upper = _seems_tight(qp, point)
+    tight = np.concatenate(
+        [equality[: len(m.b)], rows, at_lower[m.moving[lower]], at_upper[m.moving[upper]]]
+    )
     for _ in range(native.MAX_FACES):
         z[~tight] = 0
         x, z[tight] = _solve_equalities(P, m.q, C[tight], side[tight], x, z[tight])
@@ -127,6 +130,17 @@ def _polish_general(qp: QP, point: Point) -> Point | None:
         on = m.moving[at[part]]
         result.x[on] = bound[on]
     return result
+
+
+def _seems_tight(qp: QP, point: Point) -> tuple[Array, Array, Array]:
+    """The rows of G, lower bounds and upper bounds whose multiplier outweighs their slack."""
+    sizes, x = qp.sizes, point.x
+    push = np.asarray(point.z_box) / sizes.stationarity
+    return (
+        point.z / sizes.z > (qp.h - qp.G @ x) / sizes.inequality,
+        -push > (x - qp.lb) / sizes.x,
+        push > (qp.ub - x) / sizes.x,
+    )
 
 
 def _solve_equalities(
