@@ -49,7 +49,7 @@ class Doubt(NamedTuple):
 
 
 def doubt(view: DualView, report: KKTReport, exact: bool) -> Doubt:
-    """The estimates at the report's point. Only one that is meant to be `exact` has any of b and w."""
+    """The estimates at the report's point. Those of b and w are made only if it is `exact`."""
     if not exact and isinstance(view.vectors.points, Features):
         return Doubt()
     (alpha, y, w), vectors = view.read(report.point), view.vectors
@@ -89,11 +89,11 @@ def _carried(view: DualView, face: Array, noise: Array) -> tuple[float, float]:
     """The errors in the intercepts and in w that this noise in the face's residuals gives."""
     vectors, k = view.vectors, len(view.A)
     rows = face if vectors.rows is None else vectors.rows[face]
-    scale = 1 / np.maximum(vectors.lengths[face], view.typical_length)
-    signed, A = vectors.signs[face] * scale, view.A[:, face] * scale * view.typical_length
+    scale = 1 / np.maximum(vectors.lengths[face], view.vectors.typical_length)
+    signed, A = vectors.signs[face] * scale, view.A[:, face] * scale * view.vectors.typical_length
     P = vectors.points.take(rows).gram() * signed * signed[:, None]
     values, basis = np.linalg.eigh(np.block([[P, A.T], [A, np.zeros((k, k))]]))
     values = np.where(np.abs(values) > EPS, values, EPS)  # ties leave α a choice, but not w or b
     inverse, r = (basis / values) @ basis[: len(face)].T, noise * scale
-    intercepts = view.typical_length * np.linalg.norm(inverse[len(face) :] * r)
+    intercepts = view.vectors.typical_length * np.linalg.norm(inverse[len(face) :] * r)
     return float(intercepts), float(np.sqrt(np.abs(inverse.diagonal()) @ r**2))

@@ -90,7 +90,7 @@ class Search:
         )
 
     def _pinned(self, checked: _Checked) -> _Checked:
-        """A point that has passed, with more digits if it needs them; or failed, if it lacks them."""
+        """A point that has passed: as it is, with the digits that it lacks, or failed for them."""
         run = self._run
         if not run.reduction or self._qp.margin_unit is None:
             return checked

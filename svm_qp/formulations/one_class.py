@@ -58,7 +58,7 @@ class OneClassDual(Formulation):
     def _amended(self, point: Point, checker: Checker) -> Point:
         """The point with b raised, if need be, until f < 0 on at most a share ν of the weight.
 
-        The tolerance would let the rows on the boundary fall just outside it, and so would rounding.
+        Otherwise the tolerance, or rounding, could put the rows on the boundary just outside it.
         """
         if point.y is None:
             return point

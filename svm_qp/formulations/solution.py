@@ -11,7 +11,6 @@ from svm_qp.base.arrays import Array, read_only
 from svm_qp.base.display import Displayed, Table, small
 from svm_qp.base.frozen import Frozen, cached
 from svm_qp.base.lazy import row_wise
-from svm_qp.base.threads import serial_blas
 from svm_qp.formulations import proving
 from svm_qp.formulations.on_data import findings_on_data
 from svm_qp.kernels import Features
@@ -58,7 +57,7 @@ class Solution(Frozen, Displayed):
         self.rho = formulation._rho_sign * float(self._y[1]) if len(self._y) > 1 else None
         self.coefficients = self._coefficients[:n]
         self.alpha = formulation._alpha(self.coefficients) + 0.0
-        with serial_blas(), np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
             findings = *answer.kkt.findings, *findings_on_data(self, answer.kkt)
         self.kkt: KKTReport = replace(answer.kkt, findings=findings)
 

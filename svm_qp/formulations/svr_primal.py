@@ -48,7 +48,7 @@ class SVRPrimal(EpsilonRegression):
     def _declare(self, points: Features) -> QP:
         kept = np.flatnonzero(self.sample_weight)
         (signs, rows), n, d = both_sides(kept), len(kept), points.width
-        soft = n if self.C < np.inf else 0  # a hard tube has no slack
+        soft = n if np.isfinite(self.C) else 0  # a hard tube has no slack
         return QP(
             Diagonal(np.repeat([1.0, 0.0], [d, 1 + 2 * soft])),
             np.concatenate([np.zeros(d + 1), self.caps[rows[: 2 * soft]]]),

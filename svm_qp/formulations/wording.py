@@ -9,7 +9,7 @@ TIGHT = "αᵢ [yᵢf(xᵢ) − 1 + ξᵢ] = 0"
 NO_SLACK_BELOW_CAP = "(Cᵢ − αᵢ) ξᵢ = 0"
 BALANCE = "Σ αᵢyᵢ = 0"
 
-# A dual has the same conditions as its primal under other names, and is reported under the primal's.
+# A dual has its primal's conditions under other names, and is reported under the primal's.
 IN_A_DUAL = {
     "lower": DUAL,
     "upper": DUAL,

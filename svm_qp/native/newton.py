@@ -161,7 +161,7 @@ def _round(
             if exact
             else loops.line_search(z, dr, lower, upper, sigma, slope, max(curvature, 0.0))
         )
-        rough = rough and (betting or t > POOR_STEP)
+        rough = rough and bool(betting or t > POOR_STEP)
         loops.advance(z, dr, lower, upper, t * sigma, beta, change, free)
         u[rows.weights] += t * du
         b += t * db

@@ -138,7 +138,7 @@ def staged(
         elif stuck or setbacks > 4:
             if not plan.may_hand_over and not converged:
                 break
-            # Newton fails on a huge or an indefinite face, or stalls. Then the descent goes on alone.
+            # Newton may stall, or meet a huge or indefinite face. The descent then goes on alone.
             finished = plan.may_hand_over and (yield from newton(problem, state, tol, budget))
             if finished and problem.points.is_psd:
                 return

@@ -4,7 +4,6 @@ It reads the QP and the candidate's vectors, and nothing of any solver's.
 """
 
 import time
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -53,18 +52,16 @@ class Checker(Frozen):
 
     def __call__(self, point: Point) -> KKTReport:
         """The report on one point. Multipliers z and y that it lacks are zero."""
-        start, qp = time.perf_counter(), self.qp
-        point = replace(
-            point,
-            z=np.zeros(len(qp.h)) if point.z is None else point.z,
-            y=np.zeros(len(qp.b)) if point.y is None else point.y,
-            w=point.w if isinstance(qp.P, Gram) and qp.P.factored else None,
-        )
+        start, qp, x = time.perf_counter(), self.qp, read_only(point.x)
+        z = read_only(np.zeros(len(qp.h)) if point.z is None else point.z)
+        y = read_only(np.zeros(len(qp.b)) if point.y is None else point.y)
+        is_factored = isinstance(qp.P, Gram) and qp.P.factored
+        w = read_only(point.w) if point.w is not None and is_factored else None
+        point = Point(x, z, y, point.z_box, w)
         with serial_blas(), np.errstate(all="ignore"):  # a wild point fails; it does not warn
             r = residuals(qp, point, self._products)
             findings = tuple(judge(qp, r, units_at(qp, point, r, self.tol), self.tol))
             z_box = np.where(abs(r.z_box.value) > ROUNDING * r.z_box.terms, r.z_box.value, 0.0)
         self._times.append(time.perf_counter() - start)
-        parts = point.x, point.z, point.y, z_box, point.w
-        point = Point(*(part if part is None else read_only(part) for part in parts))
+        point = Point(x, z, y, read_only(z_box), w)
         return KKTReport(findings, self.tol, float(r.objective.value), point, read_only(r.product))

@@ -5,7 +5,6 @@ tolerance that it will be held to.
 """
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,12 +16,9 @@ from svm_qp.qp.fitting import MAX_DENSE, at_best_level, nearest_solution
 from svm_qp.qp.intercepts import fairest_intercepts, least_loss_intercepts
 from svm_qp.qp.point import Point
 from svm_qp.qp.report import KKTReport
-from svm_qp.qp.residuals import residuals
-from svm_qp.qp.units import units_at
+from svm_qp.qp.residuals import Sum, residuals
+from svm_qp.qp.units import Unit, units_at
 from svm_qp.qp.view import DualView
-
-if TYPE_CHECKING:
-    from svm_qp.qp.program import QP
 
 MAX_NUDGE = 16  # times its rounding, by which a w derived from α may be moved
 
@@ -62,7 +58,7 @@ def completed_svm(
     y = least_loss_intercepts(view, gradient, y, np.isinf(play))
 
     def finish(alpha: Array) -> Point:
-        square = alpha @ scores if w is None else w @ w
+        square = float(alpha @ scores if w is None else w @ w)
         fairest = fairest_intercepts(view, alpha, gradient, square, y, play, checker.tol)
         return view.write(alpha, fairest, w, slack)
 
@@ -75,7 +71,8 @@ def completed_svm(
     )
     inside = np.where((surplus < 0) & (view.ub < np.inf), view.ub, 0.0)
     unit = min(
-        view.margin(y), view.reach(inside) + view.typical_length * np.linalg.norm(w) or np.inf
+        view.margin(y),
+        view.reach(inside) + view.vectors.typical_length * np.linalg.norm(w) or np.inf,
     )
     distances = (np.abs(surplus) - rounding - np.nan_to_num(play, posinf=0) @ np.abs(view.A)) / unit
 
@@ -85,9 +82,9 @@ def completed_svm(
         alpha = inside.copy()
         alpha[on] = 0
         M = sp.vstack(
-            [sp.csr_array(view.vectors.factor(on).T / view.typical_length), view.A[:, on]]
+            [sp.csr_array(view.vectors.factor(on).T / view.vectors.typical_length), view.A[:, on]]
         )
-        missing = (w - view.vectors.weights(alpha)) / view.typical_length
+        missing = (w - view.vectors.weights(alpha)) / view.vectors.typical_length
         target = np.append(missing, view.total - view.A @ alpha)
         alpha[on] = nearest_solution(M, target, view.lb[on], view.ub[on])
         return checker(finish(alpha))
@@ -117,38 +114,35 @@ def weights_of(view: DualView, alpha: Array) -> Array | None:
 
 def _with_multipliers(checker: Checker, point: Point) -> Point:
     """Any QP's missing multipliers, fitted to stationarity."""
-    qp: QP = checker.qp
-    m, k, identity = len(qp.h), len(qp.b), sp.eye_array(qp.n, format="csr")
-    given = Point(
-        point.x,
-        np.zeros(m) if point.z is None else point.z,
-        np.zeros(k) if point.y is None else point.y,
-        np.zeros(qp.n) if point.z_box is None else point.z_box,
+    qp = checker.qp
+    n, m, k = qp.n, len(qp.h), len(qp.b)
+    z, y, z_box = (
+        np.zeros(size) if given is None else given
+        for given, size in ((point.z, m), (point.y, k), (point.z_box, n))
     )
-    r = residuals(qp, given, checker.product)
-    units = units_at(qp, given, r, checker.tol)
-    kinds = (  # each with its rows, its slacks, and whether its multipliers are given already
-        (qp.G.explicit(), r.inequality, units.inequality, point.z),
-        (qp.A.explicit(), None, None, point.y),
-        (-identity, r.lower, units.x, point.z_box),
-        (identity, r.upper, units.x, point.z_box),
+    start = Point(point.x, z, y, z_box)
+    r = residuals(qp, start, checker.product)
+    units = units_at(qp, start, r, checker.tol)
+
+    def slack(violation: Sum, unit: Unit) -> Array:
+        return -(violation.value + ROUNDING * violation.terms) / unit.fine
+
+    # Every constraint is a row of C: those of G and of A, then the lower and the upper bounds.
+    rows = qp.G.explicit(), qp.A.explicit(), -sp.eye_array(n), sp.eye_array(n)
+    weights, counts = 1 / units.stationarity.fine, [m, k, 2 * n]
+    C = sp.vstack(list(map(sp.csr_array, rows)), "csr") @ sp.diags_array(weights)
+    bounds = slack(r.lower, units.x), slack(r.upper, units.x)
+    slacks = np.concatenate([slack(r.inequality, units.inequality), np.zeros(k), *bounds])
+    slacks[np.repeat([given is not None for given in (point.z, point.y, point.z_box)], counts)] = (
+        np.inf
     )
-    slacks = np.concatenate(
-        [
-            np.full(rows.shape[0], 0.0 if known is None else np.inf)
-            - (0 if each is None else (each.value + ROUNDING * each.terms) / unit.fine)
-            for rows, each, unit, known in kinds
-        ]
-    )
-    weights = 1 / units.stationarity.fine
-    C = sp.vstack([sp.csr_array(rows) for rows, *_ in kinds], "csr") @ sp.diags_array(weights)
-    least = np.repeat([0, -np.inf, 0], [m, k, 2 * qp.n])
+    least = np.repeat([0, -np.inf, 0], counts)
 
     def attempt(level: float) -> KKTReport:
         on, found = np.flatnonzero(slacks <= level), np.zeros(len(slacks))
         target, most = -weights * r.stationarity.value, np.full(len(on), np.inf)
         found[on] = nearest_solution(C[on].T, target, least[on], most)
-        z, y, lower, upper = np.split(found, [m, m + k, m + k + qp.n])
-        return checker(Point(point.x, given.z + z, given.y + y, given.z_box + upper - lower))
+        more_z, more_y, lower, upper = np.split(found, [m, m + k, m + k + n])
+        return checker(Point(point.x, z + more_z, y + more_y, z_box + upper - lower))
 
     return at_best_level(slacks, attempt)

@@ -38,7 +38,9 @@ def least_loss_shift(surplus: Array, slopes: Array, caps: Array, price: float) -
     order = np.flatnonzero(~hard)[np.argsort(roots[~hard])]
     pulls = caps[order] * slopes[order]
     rate = price - pulls[pulls > 0].sum() + np.cumsum(np.abs(pulls))
-    return float(np.clip(roots[order[min(np.searchsorted(rate, 0), len(order) - 1)]], low, high))
+    return float(
+        np.clip(roots[order[min(int(np.searchsorted(rate, 0)), len(order) - 1)]], low, high)
+    )
 
 
 def fairest_intercepts(
@@ -84,7 +86,7 @@ def fairest_intercepts(
 
 
 def _directions(view: DualView, free: Array) -> list[Array]:
-    """Ways for the `free` intercepts to move. Two sums part the rows in two: each moves one part."""
+    """Ways for the `free` intercepts to move. Two sums part the rows in two; each moves one."""
     if np.count_nonzero(free) < 2:
         return list(np.eye(len(free))[free])
     first = view.A[:, 0]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svm_qp.base.arrays import Array, Matrix, read_only
+from svm_qp.base.arrays import Array, Matrix, read_only, typical
 from svm_qp.base.frozen import Frozen, cached, constant
 from svm_qp.kernels import Embedding, Features
 
@@ -64,7 +64,7 @@ class Explicit(Operator):
         return np.dot(z, self._matrix) if isinstance(self._matrix, np.ndarray) else z @ self._matrix
 
     def transposed_size(self, z: Array) -> Array:
-        return Explicit(abs(self._matrix)).transposed(np.abs(z))
+        return np.abs(z) @ abs(self._matrix)
 
     @property
     def entries(self) -> int:
@@ -136,6 +136,11 @@ class SignedPoints(Frozen):
     def lengths(self) -> Array:
         """The length of each vector."""
         return self.spread(self.points.lengths)
+
+    @cached
+    def typical_length(self) -> float:
+        """Their median length, which no far-off row can move."""
+        return typical(self.lengths)
 
 
 class Gram(SignedPoints, Operator):

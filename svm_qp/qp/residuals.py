@@ -87,6 +87,6 @@ def residuals(qp: "QP", point: Point, times_P: Callable[[Array], Array]) -> Resi
     )
     objective = Sum(quadratic / 2 + q @ x, abs(quadratic) / 2 + abs(q) @ size)
     return Residuals(
-        objective, quadratic, Px.value, inequality, equality, lower, upper, Sum(z, abs(z)), z_box,
-        stationarity, factor, gap,
+        objective, float(quadratic), Px.value, inequality, equality, lower, upper, Sum(z, abs(z)),
+        z_box, stationarity, factor, gap,
     )  # fmt: skip

@@ -87,7 +87,7 @@ def margin_units(view: DualView, alpha: Array, y: Array, square: float, tol: flo
     w is held to its own length, or if that is less, to what moves a typical score by its unit.
     αᵢ is held to what moves w by as much, or to its box if that is less.
     """
-    margin, length, box = view.margin(y), view.typical_length, view.ub - view.lb
+    margin, length, box = view.margin(y), view.vectors.typical_length, view.ub - view.lb
     score = score_unit(margin, view.reach(alpha), tol)
     w = max(score, min(length * abs(square) ** 0.5, largest_unit(tol))) / length
     multipliers = w * length / np.maximum(view.vectors.lengths, length) ** 2 + TINY

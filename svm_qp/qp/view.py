@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from svm_qp.base.arrays import ROUNDING, Array, dense, typical
-from svm_qp.base.frozen import cached
 from svm_qp.qp.operators import Diagonal, Gram, Margins, SignedPoints
 from svm_qp.qp.point import Point
 
@@ -77,14 +76,9 @@ class DualView:
             return typical(self.q)
         return self.qp.margin_unit(y)
 
-    @cached
-    def typical_length(self) -> float:
-        """That of the vectors vᵢ."""
-        return typical(self.vectors.lengths)
-
     def reach(self, alpha: Array) -> float:
         """The largest score that multipliers of this size could give to a typical row."""
-        return self.typical_length * float(self.vectors.lengths @ np.abs(alpha))
+        return self.vectors.typical_length * float(self.vectors.lengths @ np.abs(alpha))
 
 
 def has_view(qp: "QP") -> bool:
