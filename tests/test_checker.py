@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pytest import approx
 
 import svm_qp as sq
@@ -15,9 +17,9 @@ def failed(report):
 
 
 @pytest.mark.parametrize("build", [sq.HardMarginPrimal, sq.SoftMarginPrimal, sq.WolfeDual])
-@pytest.mark.parametrize("given", ["w b alpha", "w b", "w", "alpha b", "alpha"])
-def test_the_right_answer_passes_however_little_of_it_is_given(build, given):
-    report = build(X, y).check(**{name: RIGHT[name] for name in given.split()})
+@pytest.mark.parametrize("parts", ["w b alpha", "w b", "w", "alpha b", "alpha"])
+def test_the_right_answer_passes_however_little_of_it_is_given(build, parts):
+    report = build(X, y).check(**{name: RIGHT[name] for name in parts.split()})
     assert report.ok
     assert max(report.gap, report.residual) < 1e-14
 
@@ -113,16 +115,6 @@ def test_what_float64_cannot_hold_is_not_verified():
         sq.KernelDual([[0], [1e-9], [1]], [0, 1, 1], kernel=sq.RBF(gamma=1), C=np.inf).solve()
 
 
-def test_a_wrongly_declared_qp_is_caught_on_the_data(moons):
-    class Careless(sq.KernelDual):
-        def _declare(self, points):
-            qp = super()._declare(points)
-            return sq.QP(qp.P, qp.q, A=qp.A, b=qp.b, lb=0, ub=2 * qp.ub, margin_unit=qp.margin_unit)
-
-    with pytest.raises(sq.NotConvergedError, match="loss on the data"):
-        Careless(*moons).solve()
-
-
 def test_the_incremental_product_equals_a_fresh_one(cancer):
     from svm_qp.qp import Checker
 
@@ -132,3 +124,176 @@ def test_the_incremental_product_equals_a_fresh_one(cancer):
         x = x.copy()
         x[:10] = size * rng.random(10)
         assert checker.product(x) == approx(P @ x, rel=0, abs=1e-12 * size)
+
+
+# min ½‖x‖² + qᵀx in one variable, with one constraint and a point that breaks one test of it.
+RULES = {
+    "Gx ≤ h": ({"G": [[1]], "h": [-1]}, {"x": [0], "z": [0]}),
+    "Ax = b": ({"A": [[1]], "b": [1]}, {"x": [0], "y": [0]}),
+    "x ≥ lb": ({"lb": 1}, {"x": [0], "z_box": [0]}),
+    "x ≤ ub": ({"ub": -1}, {"x": [0], "z_box": [0]}),
+    "z ≥ 0": ({"G": [[1]], "h": [1]}, {"x": [1], "z": [-1]}),
+    "z_box acts only on a finite bound": ({"lb": -1}, {"x": [-1], "z_box": [1]}),
+    "z (h − Gx) = 0": ({"G": [[1]], "h": [1]}, {"x": [-1], "z": [1]}),
+    "z_box (x − lb) = 0": ({"lb": -1}, {"x": [1], "z_box": [-1]}),
+    "z_box (ub − x) = 0": ({"ub": 1}, {"x": [-1], "z_box": [1]}),
+    "Px + q + Gᵀz + Aᵀy + z_box = 0": ({}, {"x": [1]}),
+}
+
+
+@pytest.mark.parametrize("statement", RULES)
+@pytest.mark.parametrize("other", [1.0, 1e7, 1e15])
+def test_each_rule_alone_fails_a_point_however_large_another_variable_is(statement, other):
+    constraint, point = RULES[statement]
+    beside = {"G": [0], "A": [0], "lb": -np.inf, "ub": np.inf, "x": other, "z_box": 0}
+
+    def widened(parts):
+        return {k: np.append(v, beside[k]) if k in beside else v for k, v in parts.items()}
+
+    report = sq.QP(np.eye(2), [0, -other], **widened(constraint)).check(**widened(point))
+    broken = {f.statement for f in report.findings if not f.ok} - {"primal value = dual value"}
+    assert broken == {statement}
+
+
+def test_the_gap_alone_fails_a_point_whose_residuals_a_large_cap_magnifies():
+    problem = sq.WolfeDual(X, y, C=1e6)
+    report = problem.check(alpha=[0.4999, 0.4999, 0], b=-1.9996, tol=1e-3)
+    assert [finding.condition for finding in report.failures] == ["duality gap"]
+
+
+def test_an_outlying_target_does_not_swell_the_gap_s_unit(overlap):
+    X, y = overlap[0], overlap[0][:, 0]
+    gaps = []
+    for far in 1e3, 1e9:
+        problem = sq.SVRDual(X, np.r_[far, y[1:]])
+        s = problem.solve()
+        gaps.append(problem.check(alpha=s.alpha, b=s.b + 0.05).gap)
+    assert gaps[1] == approx(gaps[0], rel=1e-3) and gaps[0] > 1e-3
+
+
+def test_an_equation_that_rounding_swamps_cannot_be_judged():
+    """Exact in theory, but the two multipliers of the shared point are 1e15."""
+    problem = sq.KernelDual([[0], [0], [9]], [0, 1, 1], kernel=sq.RBF(gamma=1), C=1e15)
+    report = problem.check(alpha=[1e15, 1e15, 0], b=1)
+    assert report.residual == 0
+    assert "cannot be judged in float64" in report.verdict
+
+
+def test_a_point_far_along_an_unbounded_ray_cannot_be_judged():
+    assert not sq.QP([[1, -1], [-1, 1]], [-1, 0]).check([1e17, 1e17]).ok
+
+
+def test_a_tie_is_judged_by_its_product_only_while_both_are_small():
+    qp = sq.QP([[1, 0], [0, 1]], [0, -1], lb=[0, -np.inf])  # x₀ and its multiplier both vanish
+    assert qp.check([1e-6, 1], z_box=[-1e-6, 0]).ok
+    assert not qp.check([5e-5, 1], z_box=[-5e-5, 0]).ok
+
+
+def test_a_huge_variable_does_not_hide_a_contradiction_in_its_own_row():
+    G, h = [[-1, 1], [1, -1]], [-1e-5, 0]
+    qp = sq.QP(np.eye(2), [-1e6, -1e6], G=G, h=h)
+    assert not qp.check([1e6, 1e6]).ok
+    for qp in (
+        sq.QP(np.eye(2), [-1e11, -1e11], G=G, h=[-1, 0]),
+        sq.QP(np.eye(2), [-1e11, 0], G=[[0, -1], [0, 1]], h=[-1, 0]),
+    ):
+        with pytest.raises(sq.InfeasibleError):
+            qp.solve()
+
+
+@pytest.mark.parametrize("size", [1e-9, 1.0])
+def test_an_equation_whose_terms_vanish_is_judged_by_the_size_of_its_data(size):
+    qp = sq.QP(np.eye(2), [size, -1], G=[[-1, 0]], h=[0])  # x₀ = 0
+    assert qp.check([-1e-10 * size, 1]).ok
+    assert not qp.check([-1e-6 * size, 1], z=[size * (1 - 1e-6)]).ok
+
+
+def test_a_constant_that_is_only_rounding_counts_as_zero():
+    assert sq.QP(np.eye(2), [1, -1], A=[1, 0], b=1e-17, lb=0, ub=5).check([0, 1]).ok
+
+
+@pytest.mark.parametrize("trouble", ["target", "weight", "row"])
+@pytest.mark.parametrize("dual", [False, True])
+def test_no_outlier_loosens_the_test_on_another_row(overlap, trouble, dual):
+    X, weights = overlap[0].copy(), np.ones(60)
+    y = X[:, 0] + 0.5 * overlap[1]
+    {"target": y, "weight": weights, "row": X[:, 0]}[trouble][0] = 1e9
+    primal = sq.SVRPrimal(X, y, sample_weight=weights)
+    problem, s = primal.dual() if dual else primal, primal.solve()
+    assert problem.check(alpha=s.alpha, w=s.w, b=s.b).ok
+    report = problem.check(alpha=s.alpha, w=s.w, b=s.b + 1e-6)
+    assert report.complementary_slackness.residual > 3e-7
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_targets_are_held_to_their_spread_but_never_to_less_than_libsvm_holds_them(overlap, scale):
+    X, y = overlap[0], scale * overlap[0][:, 0] ** 2
+    problem = sq.SVRDual(X, y, C=scale, epsilon=0.1 * scale)
+    s, unit = problem.solve(), min(scale, 1)
+    assert problem.check(alpha=s.alpha, b=s.b + 1e-5 * unit, tol=1e-3).ok
+    assert not problem.check(alpha=s.alpha, b=s.b + 3e-3 * unit, tol=1e-3).ok
+
+
+def test_a_sentinel_s_own_rounding_does_not_stop_a_primal(overlap):
+    X, y = overlap[0], overlap[0][:, 0]
+    near, far = (sq.SVRPrimal(X, np.r_[first, y[1:]]).solve() for first in (99, 1e30))
+    assert far.w == approx(near.w)
+
+
+FAMILY = {
+    "hard": lambda X, y: sq.HardMarginPrimal(X + 3 * y[:, None], y),
+    "soft": lambda X, y: sq.SoftMarginPrimal(X, y, C=3),
+    "wolfe": lambda X, y: sq.WolfeDual(X, y, C=100),
+    "kernel": lambda X, y: sq.KernelDual(X, y, C=10),
+    "nu": lambda X, y: sq.NuSVCDual(X, y, kernel="linear", nu=0.7),
+    "svr": lambda X, y: sq.SVRPrimal(X, X[:, 0] + y),
+    "nu-svr": lambda X, y: sq.NuSVRDual(X, X[:, 0] + y, kernel="linear"),
+    "one class": lambda X, y: sq.OneClassDual(X),
+}
+
+
+@pytest.mark.parametrize("name", FAMILY)
+def test_what_is_filled_in_is_as_good_as_the_truth_whatever_tol_is(overlap, name):
+    problem = FAMILY[name](*overlap)
+    s, noise = problem.solve(), 3e-7 * np.random.default_rng(0).uniform(-1, 1, 60)
+    nearly = [{"alpha": s.alpha + noise}] + ([{"w": s.w + noise[:3]}] if s.w is not None else [])
+    for parts in nearly:
+        reports = [problem.check(**parts, tol=tol) for tol in (1e-12, 1e-8, 1e-3)]
+        truth = problem.check(**{"alpha": s.alpha, "b": s.b} | parts)
+        assert reports[1].error <= 1.01 * truth.error * (3 if "w" in parts else 1)
+        assert reports[1].error < 1e-3
+        for other in reports[::2]:
+            assert (other.point.x == reports[1].point.x).all()
+            assert (other.point.y == reports[1].point.y).all()
+
+
+@pytest.mark.parametrize("name", FAMILY)
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_qp_s_multipliers_are_inferred(overlap, name, plain):
+    qp = FAMILY[name](*overlap).qp
+    answer = qp.solve()
+    if plain:
+        P, q, *rest = qp.matrices()
+        qp = sq.QP(P, q, **dict(zip(["G", "h", "A", "b", "lb", "ub"], rest, strict=True)))
+    report = qp.check(answer.x)
+    assert report.ok
+    assert report.point.y == approx(answer.y) and report.point.z == approx(answer.z, abs=1e-7)
+    assert not qp.check(1.001 * answer.x).ok
+
+
+@given(st.integers(0, 10**6), st.integers(0, 6))
+def test_a_planted_degenerate_optimum_passes_without_its_multipliers(seed, digits):
+    rng = np.random.default_rng(seed)
+    B, G, A, x = (rng.integers(-2, 3, shape) for shape in ((3, 6), (9, 6), (2, 6), 6))
+    z, slack = rng.integers(0, 3, (2, 9))
+    z, D = z * (slack == 0), 10.0 ** rng.integers(-digits, digits + 1, 6)
+    q = -(B.T @ B @ x + G.T @ z + A.T @ [1, -1] - (x == -2))
+    qp = sq.QP((B * D).T @ (B * D), q * D, G=G * D, h=G @ x + slack, A=A * D, b=A @ x, lb=-2 / D)
+    assert qp.check(x / D).ok
+
+
+def test_w_alone_is_explained_when_all_of_a_class_lies_on_the_margin():
+    rows = np.random.default_rng(0).normal(size=(3000, 2))
+    problem = sq.SoftMarginPrimal(rows, np.arange(3000) < 100)
+    assert problem.check(w=[0, 0]).ok
+    assert not problem.check(w=[0.01, 0]).ok

@@ -10,7 +10,7 @@ where r is their residuals and the rounding in them. The inverse of that matrix 
 to w, since ‖δw‖² = δαᵀPδα.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from svm_qp.base.arrays import EPS, TINY, Array
 from svm_qp.kernels import Features
 from svm_qp.qp import Finding, KKTReport
 from svm_qp.qp.report import GAP, PRIMAL
+from svm_qp.qp.units import margin_units
 from svm_qp.qp.view import DualView
 
 SURE = 1e-7  # a doubt above this is worth exact arithmetic
@@ -27,7 +28,7 @@ QUIET = 1e-14  # in margins: no float64 matrix magnifies a noise this low to a m
 
 
 class Doubt(NamedTuple):
-    """Estimated relative errors. That of w is also relative to each score that it moves."""
+    """Estimated relative errors."""
 
     objective: float = 0.0
     b: float = 0.0
@@ -48,52 +49,66 @@ class Doubt(NamedTuple):
         ]
 
 
-def doubt(view: DualView, report: KKTReport, exact: bool) -> Doubt:
-    """The estimates at the report's point. Those of b and w are made only if it is `exact`."""
-    if not exact and isinstance(view.vectors.points, Features):
-        return Doubt()
+def doubt(view: DualView, report: KKTReport, precise: bool) -> Doubt:
+    """The estimates at the report's point. Those of b and w are made only for a `precise` solve."""
+    if not isinstance(view.vectors.points, Features):
+        return _under_a_kernel(view, report, precise)
+    return _with_explicit_points(view, report) if precise else Doubt()
+
+
+def _under_a_kernel(view: DualView, report: KKTReport, precise: bool) -> Doubt:
+    """Each kernel value is rounded. Those errors are independent, so they add as squares do."""
+    P: Any = view.vectors
+    alpha, y, _ = view.read(report.point)
+    terms = float(np.linalg.norm(P.distinct.collect(P.lengths * P.signs * alpha)))
+    unit = margin_units(view, alpha, y, float(alpha @ report.product), report.tol).gap
+    objective = EPS * terms**2 / max(abs(report.objective), unit)
+    if not precise:
+        return Doubt(objective)
+    rounding = EPS * P.points.value_error * terms * P.lengths
+    face, noise = _face(view, alpha, y, report.product, rounding)
+    is_quiet = noise.max(initial=0) <= QUIET * view.margin(y)
+    return Doubt(objective, 0.0 if is_quiet else _carried(view, y, face, noise)[0])
+
+
+def _with_explicit_points(view: DualView, report: KKTReport) -> Doubt:
+    """w also has the error of w = Σαᵢvᵢ. It counts against ‖w‖, and against each score."""
     (alpha, y, w), vectors = view.read(report.point), view.vectors
-    explicit, lengths, margin = (
-        isinstance(vectors.points, Features),
-        vectors.lengths,
-        view.margin(y),
-    )
-    if explicit:
-        w = vectors.weights(alpha) if w is None else w
-        scores = vectors.margins(w)
-        noise = EPS * np.abs(scores)
-    else:  # the errors in kernel values are independent, so they add up as squares do
-        scores, terms = report.product, float(np.linalg.norm(lengths * alpha))
-        noise = EPS * vectors.points.value_error * terms * lengths
+    summed = vectors.weights(alpha)
+    w = summed if w is None else w
+    scores = vectors.margins(w)
+    b, error = _carried(view, y, *_face(view, alpha, y, scores, EPS * np.abs(scores)))
+    error += np.linalg.norm(w - summed) + EPS * (vectors.lengths @ np.abs(alpha))
+    in_scores = error * np.max(vectors.lengths / np.maximum(view.margin(y), np.abs(scores)))
+    return Doubt(0.0, b, max(error / (np.linalg.norm(w) + TINY), in_scores))
+
+
+def _face(
+    view: DualView, alpha: Array, y: Array, scores: Array, rounding: Array
+) -> tuple[Array, Array]:
+    """The rows that are on the margin or may be, and the noise r in each."""
     surplus = view.q + y @ view.A + scores
-    noise += EPS * (np.abs(view.q) + np.abs(y).sum())
-    can_fall, can_rise = alpha > view.lb, alpha < view.ub
-    face = np.flatnonzero((can_fall & (surplus >= -noise)) | (can_rise & (surplus <= noise)))
-    noise = noise[face] + np.abs(surplus[face])
-
-    b_error = w_error = 0.0
-    if exact and 0 < len(face) <= MAX_FACE and (explicit or noise.max() > QUIET * margin):
-        b_error, w_error = _carried(view, face, noise)
-    b = b_error / max(margin, abs(y[0])) if len(y) else 0.0
-    if w is None:
-        work = EPS * terms**2  # what rounding the kernel values does to αᵀPα
-        return Doubt(
-            work / max(abs(report.objective), QUIET * margin * np.abs(alpha).sum(), TINY), b
-        )
-    w_error += np.linalg.norm(w - vectors.weights(alpha)) + EPS * (lengths @ np.abs(alpha))
-    farthest = np.max(lengths / np.maximum(margin, np.abs(scores)))
-    return Doubt(0.0, b, w_error * max(1 / (np.linalg.norm(w) + TINY**0.5), farthest))
+    rounding = rounding + EPS * (np.abs(view.q) + np.abs(y).sum())
+    may_fall, may_rise = (
+        (alpha > view.lb) & (surplus >= -rounding),
+        (alpha < view.ub) & (surplus <= rounding),
+    )
+    face = np.flatnonzero(may_fall | may_rise)
+    return face, rounding[face] + np.abs(surplus[face])
 
 
-def _carried(view: DualView, face: Array, noise: Array) -> tuple[float, float]:
-    """The errors in the intercepts and in w that this noise in the face's residuals gives."""
-    vectors, k = view.vectors, len(view.A)
+def _carried(view: DualView, y: Array, face: Array, noise: Array) -> tuple[float, float]:
+    """The relative error in the intercepts, and the error in w, that this noise gives."""
+    if not 0 < len(face) <= MAX_FACE:
+        return 0.0, 0.0
+    vectors, k, length = view.vectors, len(y), view.vectors.typical_length
     rows = face if vectors.rows is None else vectors.rows[face]
-    scale = 1 / np.maximum(vectors.lengths[face], view.vectors.typical_length)
-    signed, A = vectors.signs[face] * scale, view.A[:, face] * scale * view.vectors.typical_length
+    scale = 1 / np.maximum(vectors.lengths[face], length)  # brings the matrix's entries near one
+    signed, A = vectors.signs[face] * scale, view.A[:, face] * scale * length
     P = vectors.points.take(rows).gram() * signed * signed[:, None]
     values, basis = np.linalg.eigh(np.block([[P, A.T], [A, np.zeros((k, k))]]))
     values = np.where(np.abs(values) > EPS, values, EPS)  # ties leave α a choice, but not w or b
     inverse, r = (basis / values) @ basis[: len(face)].T, noise * scale
-    intercepts = view.vectors.typical_length * np.linalg.norm(inverse[len(face) :] * r)
-    return float(intercepts), float(np.sqrt(np.abs(inverse.diagonal()) @ r**2))
+    intercepts = length * np.linalg.norm(inverse[len(face) :] * r)
+    w = np.sqrt(np.abs(inverse.diagonal()) @ r**2)
+    return float(intercepts / np.abs(y).max(initial=view.margin(y))), float(w)

@@ -19,7 +19,12 @@ class Bordered(Embedding):
     """
 
     def __init__(self, base: Embedding, which: Array, border: Array, sums: Sums) -> None:
-        self.base, self.which, self.border, self.sums = base, which, read_only(border), sums
+        self.base, self.which, self.border, self.sums = (
+            base,
+            read_only(which),
+            read_only(border),
+            sums,
+        )
         self.is_psd, self.value_cost = base.is_psd, base.value_cost
 
     @classmethod

@@ -60,7 +60,10 @@ class Stored(Embedding):
         halved: Array | None = None,
     ) -> None:
         self.values, self.square, self.dtype = read_only(values), square, values.dtype
-        self.rows, self._halved = np.arange(len(values)) if rows is None else rows, halved
+        self.rows, self._halved = (
+            read_only(np.arange(len(values)) if rows is None else rows),
+            halved,
+        )
 
     @classmethod
     def of(cls, points: Embedding) -> Self:

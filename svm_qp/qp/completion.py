@@ -17,7 +17,7 @@ from svm_qp.qp.intercepts import fairest_intercepts, least_loss_intercepts
 from svm_qp.qp.point import Point
 from svm_qp.qp.report import KKTReport
 from svm_qp.qp.residuals import Sum, residuals
-from svm_qp.qp.units import Unit, units_at
+from svm_qp.qp.units import Unit, margin_units, units_at
 from svm_qp.qp.view import DualView
 
 MAX_NUDGE = 16  # times its rounding, by which a w derived from α may be moved
@@ -65,28 +65,23 @@ def completed_svm(
     if alpha is not None:
         return finish(alpha)
     assert w is not None
-    surplus = gradient + y @ view.A
-    rounding = ROUNDING * (
-        np.abs(view.q) + np.abs(y) @ np.abs(view.A) + view.vectors.margins_size(w)
-    )
+    surplus, vectors = gradient + y @ view.A, view.vectors
     inside = np.where((surplus < 0) & (view.ub < np.inf), view.ub, 0.0)
-    unit = min(
-        view.margin(y),
-        view.reach(inside) + view.vectors.typical_length * np.linalg.norm(w) or np.inf,
-    )
-    distances = (np.abs(surplus) - rounding - np.nan_to_num(play, posinf=0) @ np.abs(view.A)) / unit
+    units = margin_units(view, inside, y, float(w @ w), checker.tol)
+    terms = np.abs(view.q) + np.abs(y).sum() + vectors.margins_size(w)
+    leeway = ROUNDING * terms + np.where(np.isinf(play), 0, play) @ np.abs(view.A)
+    distances = (np.abs(surplus) - leeway) / units.score
 
     def attempt(level: float) -> KKTReport:
         """α at its cap inside the margin, zero outside, and on it whatever best gives w."""
-        on = np.flatnonzero((distances <= level) & (view.ub > 0))
-        alpha = inside.copy()
+        on, alpha = np.flatnonzero((distances <= level) & (view.ub > 0)), inside.copy()
         alpha[on] = 0
-        M = sp.vstack(
-            [sp.csr_array(view.vectors.factor(on).T / view.vectors.typical_length), view.A[:, on]]
+        M = sp.vstack([sp.csr_array(vectors.factor(on).T / units.w), view.A[:, on] / units.total])
+        missing = (
+            (w - vectors.weights(alpha)) / units.w,
+            (view.total - view.A @ alpha) / units.total,
         )
-        missing = (w - view.vectors.weights(alpha)) / view.vectors.typical_length
-        target = np.append(missing, view.total - view.A @ alpha)
-        alpha[on] = nearest_solution(M, target, view.lb[on], view.ub[on])
+        alpha[on] = nearest_solution(M, np.concatenate(missing), view.lb[on], view.ub[on])
         return checker(finish(alpha))
 
     return replace(at_best_level(distances, attempt), z_box=None)

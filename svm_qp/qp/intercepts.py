@@ -47,7 +47,7 @@ def fairest_intercepts(
     view: DualView, alpha: Array, gradient: Array, square: float, y: Array, play: Array, tol: float
 ) -> Array:
     """y, moved by at most `play` to where the worst residual and the gap are least."""
-    score, _, multiplier, gap = margin_units(view, alpha, y, square, tol)
+    score, _, multiplier, _, gap = margin_units(view, alpha, y, square, tol)
     rooms = np.abs([alpha - view.lb, view.ub - alpha])
     doubts = rooms / multiplier  # a row's error stops here, where α itself is the lesser fault
     rooms = np.where(np.isinf(rooms), np.abs(alpha), rooms) / gap

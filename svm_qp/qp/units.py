@@ -78,6 +78,7 @@ class MarginUnits(NamedTuple):
     score: float
     w: float
     alpha: Array
+    total: float  # of a sum of the αᵢ
     gap: float
 
 
@@ -92,19 +93,19 @@ def margin_units(view: DualView, alpha: Array, y: Array, square: float, tol: flo
     w = max(score, min(length * abs(square) ** 0.5, largest_unit(tol))) / length
     multipliers = w * length / np.maximum(view.vectors.lengths, length) ** 2 + TINY
     np.minimum(multipliers, box, out=multipliers, where=box > 0)
-    work = margin * (float(np.abs(alpha).sum()) or typical(multipliers))
-    return MarginUnits(
-        score, w, multipliers, gap_unit(square / 2 + view.q @ alpha, square, work, tol)
-    )
+    total = typical(multipliers)
+    work = margin * (float(np.abs(alpha).sum()) or total)
+    gap = gap_unit(square / 2 + view.q @ alpha, square, work, tol)
+    return MarginUnits(score, w, multipliers, total, gap)
 
 
 def _in_margins(view: DualView, point: Point, square: float, tol: float) -> Units:
     """The `margin_units`, each beside its residual."""
     alpha, y, _ = view.read(point)
-    score, weights, multipliers, gap = margin_units(view, alpha, y, square, tol)
+    score, weights, multipliers, total, gap = margin_units(view, alpha, y, square, tol)
     constants = np.abs(view.q) + np.abs(y).sum()
     scores = Unit(score, np.maximum(view.margin(y), DATUM_DIGITS * constants))
-    total, absent = typical(multipliers), Unit(1.0)
+    absent = Unit(1.0)
     if view.width is None:
         return Units(
             x=Unit(multipliers), z=absent, inequality=absent, equality=Unit(total),
