@@ -297,3 +297,40 @@ def test_w_alone_is_explained_when_all_of_a_class_lies_on_the_margin():
     problem = sq.SoftMarginPrimal(rows, np.arange(3000) < 100)
     assert problem.check(w=[0, 0]).ok
     assert not problem.check(w=[0.01, 0]).ok
+
+
+def test_a_pair_of_heavy_rows_does_not_loosen_the_scores_of_a_tiny_c(moons):
+    X, y = np.vstack([moons[0], [[50, 50]] * 2]), np.r_[moons[1], 0, 1]
+
+    def scores(weight, tol):
+        weights = np.r_[np.ones(80), weight, weight]
+        problem = sq.KernelDual(X, y, kernel=sq.RBF(gamma=1), C=1e-6, sample_weight=weights)
+        s = problem.solve(tol=tol, polish=False)
+        return s.decision_values[:80] - s.b
+
+    assert scores(1e6, 1e-3) == approx(scores(1, 1e-6), abs=0.01 * np.ptp(scores(1, 1e-6)))
+
+
+def test_a_row_that_huge_variables_swamp_is_judged_exactly_or_not_at_all():
+    G = [[-1, 1], [1, -1]]
+    qp = sq.QP(np.eye(2), [-1e16, -1e16], G=G, h=[-1, 0])
+    assert qp.check([1e16, 1e16]).primal_feasibility.is_undecided
+    with pytest.raises(sq.InfeasibleError):
+        qp.solve()
+    with pytest.raises(sq.InfeasibleError):
+        sq.QP(np.eye(2), [-1e9, -1e9], G=G, h=[-1e-6, 0]).solve()
+    assert sq.QP(np.eye(2), [-1e16, -1e16], G=G, h=[0, 0]).solve().x == approx([1e16, 1e16])
+
+
+def test_an_earlier_product_leaves_no_rounding_in_a_later_one():
+    from svm_qp.qp import Checker
+
+    X = np.random.default_rng(0).normal(size=(300, 12))
+    X[0] *= 1e3
+    qp, x = (
+        sq.KernelDual(X, X[:, 1] > 0, kernel=sq.Polynomial(gamma=0.1)).qp,
+        np.r_[0, np.ones(299)],
+    )
+    checker = Checker(qp, 1e-8)
+    checker.product(np.ones(300))
+    assert checker.product(x)[1:] == approx((qp.P @ x)[1:], rel=0, abs=1e-10)

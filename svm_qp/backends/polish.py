@@ -39,7 +39,7 @@ def leaves_w_loose(report: KKTReport, run: Run) -> bool:
     """
     if not run.reduction or not run.reduction.problem.explicit or run.tol > SOLVED:
         return False
-    distance = np.sqrt(2 * report.gap * abs(report.objective))
+    distance = np.sqrt(2 * report.gap * abs(report.objective))  # the gap is relative
     return bool(distance * run.reduction.vectors.lengths.max() > 1e-2)
 
 

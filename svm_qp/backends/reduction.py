@@ -57,11 +57,11 @@ class Reduction(DualView):
         ends = s * self.lb[kept], s * self._caps
         lower, upper, p = np.minimum(*ends) + 0.0, np.maximum(*ends) + 0.0, s * self.q[kept]
 
-        # With a tiny C the intercept cancels p on the larger class. Cancelling it here, exactly,
-        # leaves the solvers every digit of the tiny scores that decide the answer.
+        # With a tiny C the intercept cancels p on the larger class, and it always cancels an offset
+        # in the targets. Cancelling it here, exactly, leaves the solvers every digit of the scores.
         self._shift = np.zeros(len(A))
-        if len(A) == 1 and not total.any() and np.isfinite(self._caps).all() and (A == 1).all():
-            self._shift[0] = -median(p[s * (upper.sum() + lower.sum()) >= 0])
+        if mix is not None and not total.sum() and np.isfinite(self._caps).all():
+            self._shift[:] = -median(p[s * (upper.sum() + lower.sum()) >= 0])
             p += self._shift[0]
 
         # A point with both labels holds two multipliers near a huge cap, whose small difference
@@ -90,6 +90,7 @@ class Reduction(DualView):
             None if sited.rows is None else rows,
             product,
             lambda b: weak.margin(weak._multipliers(b)),
+            typical_total=self.typical_total,
         )
 
     def state(self, point: Point | None, active: tuple[Array, Array] | None = None) -> State:
@@ -142,7 +143,7 @@ class Reduction(DualView):
     def _multipliers(self, b: Array) -> Array:
         if len(b) == 1:
             return (b + self._shift) / self._mix[0]
-        return np.linalg.solve(self._mix.T, b)
+        return np.linalg.solve(self._mix.T, np.column_stack([b, self._shift])).sum(axis=1)
 
     def _has_huge_caps(self) -> bool:
         explicit = isinstance(self.vectors.points, Features)

@@ -10,9 +10,9 @@ import numpy as np
 from svm_qp.backends import certificates
 from svm_qp.backends.auto import name_of
 from svm_qp.backends.backend import Candidate, Run
-from svm_qp.backends.doubt import SURE, doubt
 from svm_qp.backends.polish import SOLVED, is_cheap, leaves_w_loose, polished
 from svm_qp.backends.result import QPSolution, Stats
+from svm_qp.backends.sensitivity import NEGLIGIBLE, Errors, estimated_errors
 from svm_qp.backends.source import is_small
 from svm_qp.base.errors import NonConvexError, NotConvergedError
 from svm_qp.base.threads import serial_blas
@@ -52,7 +52,7 @@ class Search:
                 for report, was_polished in _reports(candidate, run):
                     checked = _Checked(report, candidate, was_polished)
                     if report.ok:
-                        self._best = checked = self._pinned(checked)
+                        self._best = checked = self._with_enough_digits(checked)
                         return self._solution(checked) if checked.kkt.ok else None
                     if self._best is None or report.error < self._best.kkt.error:
                         self._best = checked
@@ -63,45 +63,50 @@ class Search:
 
     def run_exactly(self) -> QPSolution | None:
         """The exact optimum, if the problem is small enough to find it and it passes."""
-        checked = self._exact(self._best or self._origin())
-        return self._solution(checked) if checked and checked.kkt.ok else None
+        if (checked := self._exact(self._best or self._origin())) is None:
+            return None
+        self._best = checked
+        return self._solution(checked) if checked.kkt.ok else None
 
     @property
     def is_beyond_float64(self) -> bool:
         """Whether only rounding fails the best point, which no other backend could mend."""
-        return self._best is not None and all(
-            f.residual <= f.floor for f in self._best.kkt.failures
-        )
+        return self._best is not None and all(f.is_undecided for f in self._best.kkt.failures)
 
     def failure(self) -> NotConvergedError:
         """The error that carries the best point, or the origin if there was none."""
         run, limit, best = self._run, self._run.budget.exhausted, self._best or self._origin()
-        advice = (
-            "Raise the limit, or pass `error.solution` as warm_start to resume."
-            if limit
-            else "That decides nothing about the problem. Try another backend, a larger tol, "
-            "a smaller C or standardised features."
-        )
         cause = limit or f"it could go no further (its own verdict: {self._verdict or 'none'})"
+        if limit:
+            advice = "Raise the limit, or pass `error.solution` as warm_start to resume."
+        elif self.is_beyond_float64:
+            advice = "No backend can mend that. Try a larger tol, a smaller C or standardised data."
+        else:
+            advice = (
+                "That decides nothing about the problem. Try another backend, a larger tol, "
+                "a smaller C or standardised features."
+            )
         return NotConvergedError(
             f"{self._name} did not converge to tol={run.tol:g}: {cause}. "
             f"At its best point, {best.kkt.verdict} {advice}",
             self._solution(best),
         )
 
-    def _pinned(self, checked: _Checked) -> _Checked:
+    def _with_enough_digits(self, checked: _Checked) -> _Checked:
         """A point that has passed: as it is, with the digits that it lacks, or failed for them."""
-        run = self._run
-        if not run.reduction or self._qp.margin_unit is None:
-            return checked
-        with serial_blas(), np.errstate(all="ignore"):
-            found = doubt(run.reduction, checked.kkt, run.tol <= SOLVED and run.polish)
-        if max(found) <= max(SURE, run.tol):
+        run, report = self._run, checked.kkt
+        if run.reduction and self._qp.margin_unit:
+            with serial_blas(), np.errstate(all="ignore"):
+                errors = estimated_errors(run.reduction, report, run.tol <= SOLVED and run.polish)
+            is_enough = max(errors) <= max(NEGLIGIBLE, run.tol)
+        else:  # rounding that the check had to excuse may hide a contradiction
+            errors, is_enough = Errors(), not report.floor
+        if is_enough:
             return checked
         if (exact := self._exact(checked)) is not None and exact.kkt.ok:
             return exact
-        findings = (*checked.kkt.findings, *found.findings(run.tol))
-        return checked._replace(kkt=replace(checked.kkt, findings=findings))
+        findings = (*report.findings, *errors.findings(run.tol))
+        return checked._replace(kkt=replace(report, findings=findings))
 
     def _exact(self, near: _Checked) -> _Checked | None:
         """The optimum in exact arithmetic, rounded and checked. There is one attempt."""
@@ -111,9 +116,14 @@ class Search:
         if not self._qp.convex or (exact := run.source.exact(self._qp, near.kkt.point)) is None:
             return None
         run.budget.spend("exact", 0)
-        return _Checked(
-            replace(run.check(exact.point), objective=exact.objective), near.candidate, True
-        )
+        report = run.check(exact.point)
+        findings = report.findings
+        # What rounding keeps the checker from judging has been judged exactly. That will do for a
+        # QP, but an SVM must go on to predict in float64.
+        if self._qp.margin_unit is None:
+            findings = tuple(replace(f, ok=f.ok or f.is_undecided) for f in findings)
+        report = replace(report, findings=findings, objective=exact.objective)
+        return _Checked(report, near.candidate, True)
 
     def _origin(self) -> _Checked:
         origin = Point(np.clip(0.0, self._qp.lb, self._qp.ub))

@@ -121,7 +121,7 @@ class Refinement:
     def _about(self, solution: Solution, request: Request) -> Request:
         """The request with one more cut, and a band about it that holds the quota of rows."""
         tol, sample = self.options["tol"], self._sample
-        unit = score_unit(1.0, solution.formulation._view.reach(solution.alpha), tol)
+        unit = score_unit(1.0, solution.formulation._view.reach(solution.alpha))
         blur = max(tol / 10 * unit, 1e-15)
         score = solution.decision_function if solution.w is None else Plane(solution.w, solution.b)
         surplus = sample.signs * score(sample.X) - 1

@@ -117,12 +117,6 @@ class CSVC(Classification):
             return DualView(self._rows.added_to(self._declare(space.solved)))
         return DualView(self.qp if space.solved is space.declared else self._declare(space.solved))
 
-    @property
-    def _stated_points(self) -> Any:
-        """Under a kernel, f also has a term for each constraint."""
-        bordered = self.constraints and not self._space.linear
-        return self._rows.points if bordered else super()._stated_points
-
     @cached
     def _rows(self) -> Constraints:
         return Constraints(self.constraints, self._space, self._space.solved, True)

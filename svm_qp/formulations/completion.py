@@ -29,24 +29,24 @@ def check_partial(
     if alpha is not None and derived:
         w = weights_of(view, alpha)
 
-    y, play = np.zeros(len(view.A)), np.full(len(view.A), np.inf)
+    y, max_shift = np.zeros(len(view.A)), np.full(len(view.A), np.inf)
     if b is not None:  # on far-off rows, b holds fewer digits of the margins than w does
-        y[0], play[0] = b + space.offset(w), ROUNDING * space.offset_size(w)
+        y[0], max_shift[0] = b + space.offset(w), ROUNDING * space.offset_size(w)
         if derived and w is not None:
-            play[0] += ROUNDING * space.offset_size(vectors.weights_size(np.asarray(alpha)))
-    point = completed_svm(checker, alpha, w, y, play)
+            max_shift[0] += ROUNDING * space.offset_size(vectors.weights_size(np.asarray(alpha)))
+    point = completed_svm(checker, alpha, w, y, max_shift)
     alpha, y, w = view.read(point)
 
     if slack is not None:  # a row's ξ belongs to the side on which it falls short
         assert w is not None
         rows = np.arange(len(alpha)) if vectors.rows is None else vectors.rows
-        surplus = view.q + y @ view.A + vectors.margins(w)
+        surplus = view.surplus(y, vectors.margins(w))
         least = np.full(len(vectors.points), np.inf)
         np.minimum.at(least, rows, surplus)
         slack = np.pad(slack, (0, len(least) - len(slack)))[rows] * (surplus == least[rows])
         point = view.write(alpha, y, w, slack)
     report = checker(point)
-    if b is None or not play[0]:
+    if b is None or not max_shift[0]:
         return report
-    blur = rounding_of_input("b", "f(x) = wᵀx + b", play[0] / view.margin(y), tol)
-    return replace(report, findings=(*report.findings, blur))
+    rounding = rounding_of_input("b", "f(x) = wᵀx + b", max_shift[0] / view.margin(y), tol)
+    return replace(report, findings=(*report.findings, rounding))

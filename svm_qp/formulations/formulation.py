@@ -80,11 +80,6 @@ class Formulation(Frozen, Displayed, ABC):
         space = self._space
         return DualView(self.qp if space.solved is space.declared else self._declare(space.solved))
 
-    @property
-    def _stated_points(self) -> Any:
-        """The points of the user's rows, whatever `_declare` made of them."""
-        return self._space.declared if self._space.linear else self._space.solved
-
     def solve(
         self,
         backend: Any = "auto",

@@ -13,7 +13,7 @@ from svm_qp.kernels import Embedding
 from svm_qp.proofs import Loss
 from svm_qp.qp import QP, Gram
 
-NO_MARGIN = 1e-12  # ½‖w‖² over the square of its terms, below which no margin can be verified
+NO_MARGIN = 1e-10  # ρ over the terms of a score: below this, that is why a solve fails
 
 
 class NuSVCDual(Classification):
@@ -67,14 +67,14 @@ class NuSVCDual(Classification):
 
     def _solve(self, backend: Any, options: dict[str, Any]) -> QPSolution:
         """The optimum, unless it has no margin: then f/ρ would be rounding noise, scaled up."""
-        lengths = self._view.vectors.lengths
+        view = self._view
         try:
             answer = super()._solve(backend, options)
-            if abs(answer.objective) > (ROUNDING * (lengths @ np.abs(answer.x))) ** 2:
+            if abs(answer.objective) > (ROUNDING * (view.vectors.lengths @ np.abs(answer.x))) ** 2:
                 return answer
         except NotConvergedError as error:
             answer = error.solution
-            if abs(answer.objective) > NO_MARGIN * (lengths @ np.abs(answer.x)) ** 2:
+            if not 0 < view.margin(answer.y) < NO_MARGIN * view.reach(answer.x):
                 raise
         raise NotConvergedError(
             f"nu={self.nu:g} is too small for classes that overlap this much: the optimum is "

@@ -4,11 +4,12 @@ The checker shows that a point solves the QP. These show that the QP was the SVM
 those of the user's rows under the user's kernel, and its objective is the loss on those scores.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svm_qp.base.arrays import ROUNDING, Array
+from svm_qp.base.arrays import ROUNDING, Array, take_rows
+from svm_qp.kernels import Function, Precomputed
 from svm_qp.kernels.rows import spread_rows
 from svm_qp.qp import Finding, KKTReport
 from svm_qp.qp.judge import rounding_of_input, worst_rows
@@ -35,25 +36,43 @@ def findings_on_data(solution: "Solution", kkt: KKTReport) -> list[Finding]:
 
 
 def _scores(solution: "Solution", unit: float, tol: float) -> Finding:
-    """f on a sample of the rows, from the points as the user stated them."""
-    space, points = solution.formulation._space, solution.formulation._stated_points
-    w, support = solution._w, np.flatnonzero(solution._coefficients)
-    row_cost = points.value_cost * (len(support) + 1 if w is None else 1)
+    """f on a sample of the rows, computed afresh from X and the kernel."""
+    space, w = solution.formulation._space, solution._w
+    support = np.flatnonzero(solution.coefficients)
+    row_cost = space.solved.value_cost * (len(support) + 1 if w is None else 1)
     rows = spread_rows(space.n, max(SAMPLE, int(SAMPLE_WORK / row_cost)))
     if len(rows) < space.n:
-        own = support[support < space.n]
-        rows = np.append(rows, own[spread_rows(len(own), SAMPLE)])
-    sample = points.take(rows)
+        rows = np.append(rows, support[spread_rows(len(support), SAMPLE)])
     if w is None:
-        coefficients = solution._coefficients[support]
-        scores = sample.apply(points.take(support), coefficients)
-        size = points.lengths[support] @ np.abs(coefficients) * points.value_error
-        terms = points.lengths[rows] * size
+        scores, terms = _through_the_kernel(solution, rows, support)
     else:
-        scores, terms = sample.scores(w), sample.scores_size(w) + space.offset_size(w)
-    b = solution.b if space.linear else solution._y[0]
-    miss = np.abs(scores + b - solution.decision_values[rows]) - TWO_ROUTES * (terms + abs(b))
+        # The user's own map may round otherwise on other rows, so it is not called again.
+        X = take_rows(space.declared.data if space.linear else space.X, rows)
+        features = X if space.linear else space.kernel.feature_map(X)
+        scores, terms = features @ w, abs(features) @ np.abs(w) + space.offset_size(w)
+    miss = np.abs(scores + solution.b - solution.decision_values[rows])
+    miss -= TWO_ROUTES * (terms + abs(solution.b))
     return _finding("f(xᵢ) on the rows of X = its score in the QP", miss / unit, rows, tol)
+
+
+def _through_the_kernel(solution: "Solution", rows: Array, support: Array) -> tuple[Array, Array]:
+    """Σⱼ coefficientⱼ K(xᵢ, xⱼ) for these rows, with any constraints' terms; and their size."""
+    formulation: Any = solution.formulation
+    coefficients, space = solution._coefficients, formulation._space
+    solved = formulation._view.vectors.points
+    scores, value_error = np.zeros(len(rows)), solved.value_error
+    if isinstance(space.kernel, Precomputed | Function):  # these hold the rows as they were given
+        scores += space.declared.take(rows).apply(
+            space.declared.take(support), coefficients[support]
+        )
+    elif len(support):
+        points = space.kernel.embed(take_rows(space.X, support))
+        sample = points.embed(take_rows(space.X, rows))
+        scores += sample.apply(points, coefficients[support])
+        value_error = max(value_error, points.value_error)
+    if len(coefficients) > space.n:
+        scores += formulation._rows.points.border[rows] @ coefficients[space.n :]
+    return scores, value_error * solved.lengths[rows] * (solved.lengths @ np.abs(coefficients))
 
 
 def _loss(solution: "Solution", kkt: KKTReport, unit: float) -> Finding:
@@ -66,16 +85,16 @@ def _loss(solution: "Solution", kkt: KKTReport, unit: float) -> Finding:
     else:
         terms = vectors.points.scores_size(solution._w)[:n]
     rounding = TWO_ROUTES * (terms + np.abs(y).sum() + np.abs(shortfall))
-    give = rounding + 2 * kkt.residual * formulation._view.margin(y)  # in each row's shortfall
+    allowance = rounding + 2 * kkt.residual * formulation._view.margin(y)  # both sides of a tube
 
     hard = np.isinf(prices)
-    counted = np.where((shortfall > -give) & ~hard, prices, 0.0)
+    counted = np.where((shortfall > -allowance) & ~hard, prices, 0.0)
     value = solution._square / 2 + counted @ np.maximum(shortfall, 0) + constant
     explained = (
-        counted @ give + np.abs(solution.coefficients) @ rounding + TWO_ROUTES * abs(constant)
+        counted @ allowance + np.abs(solution.coefficients) @ rounding + TWO_ROUTES * abs(constant)
     )
     miss = (abs(value - solution.objective) - explained) / unit - 2 * kkt.gap
-    if (shortfall > give)[hard].any():
+    if (shortfall > allowance)[hard].any():
         miss = np.inf
     return _finding("½‖w‖² + the loss on the data = objective", np.array([miss]), None, kkt.tol)
 

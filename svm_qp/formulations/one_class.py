@@ -14,6 +14,8 @@ from svm_qp.kernels import Embedding
 from svm_qp.proofs import Loss
 from svm_qp.qp import QP, Checker, Gram, Point
 
+CLEARANCE = 0.25  # of the bound on rounding: more than its usual size, and well within what passes
+
 
 class OneClassDual(Formulation):
     """maximise −½ΣΣαᵢαⱼK(xᵢ, xⱼ) subject to Σαᵢ = νN and 0 ≤ αᵢ ≤ weightᵢ.
@@ -76,7 +78,9 @@ class OneClassDual(Formulation):
             return point
         boundary = min(-point.y[0], scores[order[outside]])
         inside = (scores >= boundary - rounding) & (weights > 0)
-        return replace(point, y=np.maximum(point.y, np.max((rounding / 4 - scores)[inside])))
+        return replace(
+            point, y=np.maximum(point.y, np.max((CLEARANCE * rounding - scores)[inside]))
+        )
 
     def _loss(self, f: Array, b: float, rho: float) -> tuple[Array, Array, float]:
         return -f, self.sample_weight, self.nu * self.sample_weight.sum() * b

@@ -13,7 +13,9 @@ from svm_qp.formulations.space import FeatureMap, Space
 
 ABOVE, BELOW = "yᵢ − f(xᵢ) ≤ ε + ξᵢ", "f(xᵢ) − yᵢ ≤ ε + ξ*ᵢ"
 MEDIAN_TO_DEVIATION = 1.5  # a normal distribution's standard deviation over its median deviation
-LEAST_SPREAD = 1e-6  # where most targets are tails that have all but vanished
+LEAST_SPREAD = (
+    1e-6  # of a peak that C lets f reach, where the other targets are its vanishing tails
+)
 
 
 class Regression(Formulation):
@@ -32,7 +34,9 @@ class Regression(Formulation):
         self._space = Space(X, kernel, feature_map, lambda n: as_weights(sample_weight, n))
         self.y = as_vector(y, "y", self._space.n)
         self.sample_weight = as_weights(sample_weight, self._space.n)
-        self._spread = spread_of(self.y[self.sample_weight > 0], getattr(self, "epsilon", 0.0))
+        self._spread = spread_of(
+            self.y[self.sample_weight > 0], getattr(self, "epsilon", 0.0), self.C
+        )
 
     @property
     def caps(self) -> Array:
@@ -63,7 +67,7 @@ class Regression(Formulation):
         return np.maximum(self._view.vectors.signs * super()._multipliers(alpha), 0)
 
 
-def spread_of(targets: Array, epsilon: float) -> float:
+def spread_of(targets: Array, epsilon: float, C: float) -> float:
     """What counts as one margin: the targets' standard deviation, as told by their median.
 
     Detail finer than the tube is no part of the fit, so it is at least ε, up to their whole range.
@@ -73,7 +77,7 @@ def spread_of(targets: Array, epsilon: float) -> float:
     if not (widest := float(deviations.max())):
         return abs(middle) or 1.0
     robust = MEDIAN_TO_DEVIATION * typical(deviations)
-    return max(robust, min(epsilon, widest), LEAST_SPREAD * min(widest, 1.0))
+    return max(robust, min(epsilon, widest), LEAST_SPREAD * min(widest, C, 1.0))
 
 
 def both_sides(rows: Array) -> tuple[Array, Array]:

@@ -127,7 +127,7 @@ class Solution(Frozen, Displayed):
         """L = ½‖w‖² + ΣCᵢξᵢ − Σαᵢ[yᵢf(xᵢ) − 1 + ξᵢ] − Σβᵢξᵢ. With β = C − α, ξ cancels."""
         view = self.formulation._view
         margins = self._answer.kkt.product if self._w is None else view.vectors.margins(self._w)
-        surplus = view.q + self._y @ view.A + margins
+        surplus = view.surplus(self._y, margins)
         return float(self._square / 2 + self._y @ view.total - self._multipliers @ surplus)
 
     @cached

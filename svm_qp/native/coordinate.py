@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from svm_qp.base.arrays import Array, count
 from svm_qp.base.budget import Budget
 from svm_qp.native import loops
-from svm_qp.native.problem import Problem, gap_shares, sharpened, violations
+from svm_qp.native.problem import Problem, duality_gap, tightened, violations
 from svm_qp.native.staged import Descent
 
 PENALTY = 0.05  # ρ, relative to a typical ‖xᵢ‖²
@@ -60,12 +60,12 @@ def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget:
         hold = max(violation / 2, HOLD * unit)
         budget.spend("coordinate", 1, violation / unit)
         plan.churn += kept * points.value_cost + 1e4
-        target = sharpened(plan.tol, unit, plan.asked) * unit
+        target = tightened(plan.tol, unit, plan.asked) * unit
         done = violation <= target
         if done and violation > target / 30:
             value = float(w @ w / 2 + problem.p @ beta)
-            shares = gap_shares(beta[order], r[order], lower[order], upper[order])
-            done = problem.gap(beta, b, value, plan.asked, shares) <= 0.7 * plan.tol
+            gap = duality_gap(beta[order], r[order], lower[order], upper[order])
+            done = problem.relative_gap(gap, beta, b, value, plan.asked) <= 0.7 * plan.tol
         if done or budget.exhausted or plan.should_stop(violation / unit, free, kept):
             beta[:] = problem.feasible(beta)
             return bool(done)

@@ -8,7 +8,7 @@ from svm_qp.kernels import loops as tiles
 from svm_qp.native.problem import Problem
 
 CACHE_BYTES = 400_000_000  # of kernel rows, for each solve
-LARGEST = 1e36  # sums of a few such values still fit float32
+LARGEST_SINGLE = 1e36  # sums of a few such values still fit float32
 WORTH_CACHING = 70  # below this cost of a value, in multiply-adds, recomputing beats memory
 
 
@@ -138,7 +138,7 @@ def as_single(block: Array) -> tuple[Array, float]:
     block -= median(block.diagonal())
     scale = typical(block[:: len(block) // 8 + 1].ravel())
     block *= 1 / scale
-    return np.clip(block, -LARGEST, LARGEST, out=block).astype(np.float32), scale
+    return np.clip(block, -LARGEST_SINGLE, LARGEST_SINGLE, out=block).astype(np.float32), scale
 
 
 def _renumber(sites: Array) -> tuple[Array, Array]:

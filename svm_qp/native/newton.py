@@ -18,7 +18,7 @@ from svm_qp.base.arrays import Array, count
 from svm_qp.base.budget import Budget
 from svm_qp.native import loops
 from svm_qp.native.faces import NoFactorError, WorkingRows
-from svm_qp.native.problem import Problem, State, gap_shares, sharpened, violations
+from svm_qp.native.problem import Problem, State, duality_gap, tightened, violations
 
 MAX_ROUNDS = 200
 MAX_STEPS = 60  # in one round
@@ -39,7 +39,7 @@ def newton(
     """
     lower, upper, curvature = problem.lower, problem.upper, problem.curvature
     sigma, best, idle, steps = 0.0, np.inf, 0, MAX_STEPS
-    caution, last, unfinished, exact = 1.0, np.inf, 0, False
+    caution, last, unfinished, ended = 1.0, np.inf, 0, False
     for _ in range(MAX_ROUNDS):
         beta, scores = state.beta, problem.scores(state.u)
         r = problem.residual(state, scores)
@@ -49,18 +49,20 @@ def newton(
         noise, finishing = problem.noise(state, scores, unit), False
         if steps < MAX_STEPS and violation <= 1e-2 * unit:
             square = state.u @ (state.u if problem.explicit else scores)
-            value, shares = square / 2 + problem.p @ beta, gap_shares(beta, r, lower, upper)
-            gap = problem.gap(beta, state.b, value, tol, shares)
+            value = square / 2 + problem.p @ beta
+            gap = problem.relative_gap(
+                duality_gap(beta, r, lower, upper), beta, state.b, value, tol
+            )
             # The residuals are w's. They are β's too only if the last round was solved to its end.
-            finishing = violation <= sharpened(tol, unit, tol) * unit and gap <= tol
-            extra -= finishing and exact
-            if (extra < 0 and exact) or idle or violation <= noise:
+            finishing = violation <= tightened(tol, unit, tol) * unit and gap <= tol
+            extra -= finishing and ended
+            if (extra < 0 and ended) or idle or violation <= noise:
                 yield state
 
         # σ grows fast while rounds are easy, up to where it would drown in rounding.
         size, limit = float(np.abs(beta).max()), problem.largest_sigma(beta, unit, noise)
         growth: float = 100 if steps <= 1 else 10 if steps <= 3 else 4 if steps < MAX_STEPS else 1
-        if finishing and not exact:
+        if finishing and not ended:
             growth = 1
         elif violation <= 1e-8 * unit and problem.drifted(state):
             growth = 0.1
@@ -72,6 +74,7 @@ def newton(
             budget.exhausted
             or idle > PATIENCE
             or extra < -30
+            or (sigma == limit and problem.is_swamped(beta, state.b))
             or (size * curvature > huge and violation > unit / 100)
         ):
             break
@@ -86,7 +89,7 @@ def newton(
         rows = WorkingRows(problem, near, count(problem.free(beta)))
         rough = violation > 0.3 * unit and sigma * curvature < 1e3
         try:
-            state, steps, exact = _round(problem, rows, state, r, sigma, rough, finishing, budget)
+            state, steps, ended = _round(problem, rows, state, r, sigma, rough, finishing, budget)
         except NoFactorError:
             unfinished = MAX_UNFINISHED
         else:
@@ -129,7 +132,7 @@ def _round(
     h, e = (u - problem.lift(whole))[rows.weights], problem.miss(whole)
     free, change = (z >= lower) & (z <= upper), np.empty(len(z))
     was_free = (start > lower) & (start < upper)
-    steps, exact = 0, False
+    steps, ended = 0, False
     while steps < MAX_STEPS and not budget.exhausted:
         # A larger σ throws many free variables out of the box, only for them to come back one at
         # a time. The first step therefore bets that they are all still free.
@@ -150,15 +153,15 @@ def _round(
         budget.spend("newton", 1)
         # A full step that crosses no bound is the minimiser, whatever rounding did to the slope.
         true_step = not (betting or sampled or loose.any())
-        exact = true_step and not loops.crosses(z, dr, lower, upper, sigma)
-        if not exact and not slope < 0:
+        ended = true_step and not loops.crosses(z, dr, lower, upper, sigma)
+        if not ended and not slope < 0:
             if betting:
                 continue
-            exact = not sampled  # no step descends, so only rounding is left
+            ended = not sampled  # no step descends, so only rounding is left
             break
         t = (
             1.0
-            if exact
+            if ended
             else loops.line_search(z, dr, lower, upper, sigma, slope, max(curvature, 0.0))
         )
         rough = rough and bool(betting or t > POOR_STEP)
@@ -167,13 +170,13 @@ def _round(
         b += t * db
         h += t * du - rows.lift(change)
         e += A @ change
-        if exact and not rows.explicit:  # u now equals β, and has not been through σ
+        if ended and not rows.explicit:  # u now equals β, and has not been through σ
             beta = np.minimum(np.maximum(u[rows.rows], lower), upper) * free + beta * ~free
             u[rows.rows] = beta
         moved = beta - start
-        if exact or (
+        if ended or (
             not (betting or finishing) and -slope * max(t, 1) * sigma < 3e-3 * (moved @ moved)
         ):
             break
     whole[rows.rows] = beta
-    return State(whole, b, u), steps, exact
+    return State(whole, b, u), steps, ended

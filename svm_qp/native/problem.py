@@ -14,11 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from svm_qp.base.arrays import EPS, Array, typical
+from svm_qp.base.arrays import EPS, ROUNDING, Array, typical
 from svm_qp.base.frozen import cached
 from svm_qp.kernels import Features
 from svm_qp.qp.intercepts import least_loss_shift
+from svm_qp.qp.judge import MAX_FLOOR
 from svm_qp.qp.units import gap_unit, largest_unit, score_unit
+from svm_qp.qp.view import reach_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,7 @@ class Problem:
     product: Callable[[Array], Array]
     margin: Callable[[Array], float]
     least_unit: float = 0.0
+    typical_total: float = math.inf  # as in `DualView`
 
     @cached
     def explicit(self) -> bool:
@@ -67,18 +70,13 @@ class Problem:
 
     @cached
     def curvature(self) -> float:
-        """A typical Kᵢᵢ."""
+        """The mean Kᵢᵢ, which sizes the solvers' steps."""
         return float(np.mean(self.points.lengths**2)) or 1.0
 
     @cached
     def typical_length(self) -> float:
         """A typical √Kᵢᵢ, which no far-off row can move."""
         return typical(self.points.lengths)
-
-    @cached
-    def _shortness(self) -> Array:
-        """One, but less for a far-off row, where even a tiny βᵢ moves the scores."""
-        return self.typical_length / np.maximum(self.points.lengths, self.typical_length)
 
     def lift(self, beta: Array, *, exactly: bool = False) -> Array:
         """The weight vector that β gives."""
@@ -124,13 +122,13 @@ class Problem:
 
     def unit(self, beta: Array, b: Array) -> float:
         """What a violation is measured against: one margin, or all that the scores can reach."""
-        reach = self.typical_length * float(self.points.lengths @ np.abs(beta))
-        return score_unit(self.margin(b), max(reach, self.least_unit), 0.0)
+        reach = reach_of(beta, self.points.lengths, self.typical_length, self.typical_total)
+        return score_unit(self.margin(b), max(reach, self.least_unit))
 
-    def gap(self, beta: Array, b: Array, value: float, tol: float, shares: float) -> float:
-        """The relative duality gap, from the rows' `gap_shares` and the objective's `value`."""
-        work = self.margin(b) * float(np.abs(beta).sum())
-        return shares / gap_unit(value, 2 * (value - float(self.p @ beta)), work, tol)
+    def relative_gap(self, gap: float, beta: Array, b: Array, value: float, tol: float) -> float:
+        """A `duality_gap` over the unit that the checker will give it at the objective `value`."""
+        size = self.margin(b) * min(float(np.abs(beta).sum()), self.typical_total)
+        return gap / gap_unit(value, 2 * (value - float(self.p @ beta)), size, tol)
 
     def largest_sigma(self, beta: Array, unit: float, noise: float) -> float:
         """The weakest proximal term that still holds β steady against `noise` in the residuals."""
@@ -145,6 +143,11 @@ class Problem:
         if self.explicit:
             return float(4 * EPS * (size + np.abs(scores[free]).max(initial=1e-8 * unit)))
         return float(EPS * (size + lengths[free].max(initial=0) * (lengths @ np.abs(state.beta))))
+
+    def is_swamped(self, beta: Array, b: Array) -> bool:
+        """Whether the rounding in kernel scores is too large a share of a margin to verify."""
+        terms = self.typical_length * float(self.points.lengths @ np.abs(beta)) / 2
+        return not self.explicit and ROUNDING * terms > MAX_FLOOR * self.margin(b)
 
     def value(self, beta: Array, scores: Array) -> float:
         """The objective, given Kβ."""
@@ -195,7 +198,8 @@ class Problem:
     def snapped(self, beta: Array, errors: float = 2) -> Array:
         """β with each entry that is a few rounding errors away from a bound put on it."""
         near = np.minimum(errors * EPS * np.abs(beta).sum(), 1e-9 * (self.upper - self.lower))
-        near *= self._shortness
+        # On a far-off row, even a tiny βᵢ moves the scores.
+        near *= self.typical_length / np.maximum(self.points.lengths, self.typical_length)
         beta = np.where(beta - self.lower <= near, self.lower, beta)
         return np.where(self.upper - beta <= near, self.upper, beta)
 
@@ -205,12 +209,12 @@ def violations(beta: Array, r: Array, lower: Array, upper: Array) -> Array:
     return np.maximum(np.where(beta < upper, -r, -np.inf), np.where(beta > lower, r, -np.inf))
 
 
-def gap_shares(beta: Array, r: Array, lower: Array, upper: Array) -> float:
+def duality_gap(beta: Array, r: Array, lower: Array, upper: Array) -> float:
     """The duality gap: each residual times the distance to the bound that it pushes towards."""
     room = np.where(r > 0, beta - lower, upper - beta)
     return float(np.abs(r) @ np.where(np.isinf(room), np.abs(beta), room))
 
 
-def sharpened(tol: float, unit: float, asked: float) -> float:
+def tightened(tol: float, unit: float, asked: float) -> float:
     """A tolerance on violation / unit, tightened as the checker's is where the unit is large."""
     return tol * min(1.0, largest_unit(asked) / unit)

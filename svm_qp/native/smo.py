@@ -15,7 +15,7 @@ from svm_qp.base.budget import Budget
 from svm_qp.kernels.loops import sum_rows
 from svm_qp.native import loops
 from svm_qp.native.gradient import ActiveGradient
-from svm_qp.native.problem import Problem, gap_shares, sharpened
+from svm_qp.native.problem import Problem, duality_gap, tightened
 from svm_qp.native.staged import Descent
 
 WORKING_SET = 512  # its block fills an L2 cache
@@ -36,9 +36,9 @@ def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget:
         violation = loops.centre(active.gradient, x, lower, upper, active.groups, b, r, wrong)
         if turn % 16 == 1 or not unit or violation <= 4 * plan.tol * unit or len(b) > 1:
             unit = problem.unit(beta, b)
-        target, fresh = sharpened(plan.tol, unit, plan.asked) * unit, fresh or violation
+        target, fresh = tightened(plan.tol, unit, plan.asked) * unit, fresh or violation
         if violation <= target:  # the gap may need more, but at a huge C only the polish closes it
-            gap = problem.gap(beta, b, value, plan.asked, gap_shares(x, r, lower, upper))
+            gap = problem.relative_gap(duality_gap(x, r, lower, upper), beta, b, value, plan.asked)
             target = max(violation * 0.8 * plan.tol / (gap + TINY), target / 30)
             if gap <= 0.9 * plan.tol or violation <= target:
                 return True

@@ -17,7 +17,7 @@ from svm_qp.base.frozen import cached
 from svm_qp.native.faces import step_time
 from svm_qp.native.low_rank import linearised
 from svm_qp.native.newton import newton
-from svm_qp.native.problem import Problem, State, gap_shares, sharpened, violations
+from svm_qp.native.problem import Problem, State, duality_gap, tightened, violations
 
 ROUGH = 1e-3  # from this violation on, the polish can usually finish
 POLISH_STEPS = 3  # what it then needs
@@ -100,7 +100,10 @@ def staged(
         converged = descend(problem, beta, scores, plan, budget)
         if not converged and plan.prefers_linear and plan.linear:
             plan.may_linearise, plan.wants_polish = False, True
-            beta = _on_factor(plan.linear, beta, tol, budget)
+            state = _on_factor(plan.linear, beta, tol, budget)
+            beta = state.beta.copy()
+            if problem.is_swamped(beta, state.b):  # no further step could be verified
+                break
         u = problem.lift(beta)
         scores = problem.scores(u)  # exact, and over the shrunk variables too
         low, high = problem.interval(beta, problem.p + scores)
@@ -108,9 +111,9 @@ def staged(
         r = problem.residual(state, scores)
         unit = problem.unit(beta, state.b)
         violation = 2 * float(violations(beta, r, lower, upper).max()) / unit
-        sharpness = sharpened(1.0, unit, tol)
+        tightening = tightened(1.0, unit, tol)
         last_value, value = value, problem.value(beta, scores)
-        gap = problem.gap(beta, state.b, value, tol, gap_shares(beta, r, lower, upper))
+        gap = problem.relative_gap(duality_gap(beta, r, lower, upper), beta, state.b, value, tol)
         if violation <= tol < gap and np.isfinite(upper - lower).all():
             # A row with a huge cap makes up the gap by itself, unless b puts it on its margin.
             b = np.clip(
@@ -118,7 +121,7 @@ def staged(
             )
             state = State(state.beta, b, u)
             r = problem.residual(state, scores)
-            gap = problem.gap(beta, b, value, tol, gap_shares(beta, r, lower, upper))
+            gap = problem.relative_gap(duality_gap(beta, r, lower, upper), beta, b, value, tol)
         if not plan.may_hand_over and value < last_value - 1e-12 * abs(value):
             setbacks = min(
                 setbacks, 2
@@ -126,13 +129,13 @@ def staged(
         if budget.exhausted or setbacks > MAX_SETBACKS:
             break
         # At a huge C, a gap that the descent cannot close is the polish's job too.
-        stuck = not (converged or plan.wants_polish) or violation <= sharpness * plan.tol / 20
+        stuck = not (converged or plan.wants_polish) or violation <= tightening * plan.tol / 20
         polishable = plan.may_polish and (stuck or plan.wants_polish) and violation <= 3 * ROUGH
-        if max(violation / sharpness, gap) <= tol or polishable:
+        if max(violation / tightening, gap) <= tol or polishable:
             yield state
             plan.may_polish, plan.tol = (
                 False,
-                min(plan.tol, max(violation / sharpness / 4, tol / 100)),
+                min(plan.tol, max(violation / tightening / 4, tol / 100)),
             )
             setbacks += converged
         elif stuck or setbacks > 4:
@@ -143,15 +146,17 @@ def staged(
             if finished and problem.points.is_psd:
                 return
             plan.may_hand_over, plan.may_polish = False, polish
-        elif violation <= sharpness * plan.tol:
-            plan.tol = violation / sharpness * max(0.8 * tol / gap, 0.03)
+        elif violation <= tightening * plan.tol:
+            plan.tol = violation / tightening * max(0.8 * tol / gap, 0.03)
         setbacks += not violation < best / 2
         best, plan.precise = min(best, violation), setbacks > 1
     yield state
 
 
-def _on_factor(linear: Problem, beta: Array, tol: float, budget: Budget) -> Array:
-    """β from Newton steps on the kernel's factor."""
+def _on_factor(linear: Problem, beta: Array, tol: float, budget: Budget) -> State:
+    """A state of the kernel problem, from Newton steps on its factor."""
     u = linear.lift(beta)
     start = State(beta, np.mean(linear.interval(beta, linear.p + linear.scores(u)), axis=0), u)
-    return linear.feasible(next(newton(linear, start, tol, budget)).beta)
+    found = next(newton(linear, start, tol, budget))
+    beta = linear.feasible(found.beta)
+    return State(beta, found.b, beta)

@@ -28,9 +28,9 @@ DEFAULT_TOL = 1e-8
 class Checker(Frozen):
     """Judges points of one QP to a tolerance."""
 
-    def __init__(self, qp: "QP", tol: float) -> None:
+    def __init__(self, qp: "QP", tol: float, products: Products | None = None) -> None:
         self.qp, self.tol = qp, tol
-        self._products, self._times = Products(qp.P), list[float]()
+        self._products, self._times = products or Products(qp.P), list[float]()
 
     @property
     def seconds(self) -> float:
@@ -39,9 +39,7 @@ class Checker(Frozen):
 
     def with_default_tol(self) -> "Checker":
         """A checker for choices that must not depend on `tol`. It shares this one's products."""
-        other = Checker(self.qp, DEFAULT_TOL)
-        vars(other)["_products"] = self._products
-        return other
+        return Checker(self.qp, DEFAULT_TOL, self._products)
 
     def product(self, x: Array) -> Array:
         """Px in float64, read-only. A solver that resumes from it spares the check that product."""

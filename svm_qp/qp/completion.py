@@ -12,8 +12,8 @@ import scipy.sparse as sp
 from svm_qp.base.arrays import ROUNDING, Array, dense
 from svm_qp.kernels import Features
 from svm_qp.qp.checker import Checker
-from svm_qp.qp.fitting import MAX_DENSE, at_best_level, nearest_solution
-from svm_qp.qp.intercepts import fairest_intercepts, least_loss_intercepts
+from svm_qp.qp.fitting import at_best_level, nearest_solution
+from svm_qp.qp.intercepts import least_loss_intercepts, minimax_intercepts
 from svm_qp.qp.point import Point
 from svm_qp.qp.report import KKTReport
 from svm_qp.qp.residuals import Sum, residuals
@@ -21,6 +21,8 @@ from svm_qp.qp.units import Unit, margin_units, units_at
 from svm_qp.qp.view import DualView
 
 MAX_NUDGE = 16  # times its rounding, by which a w derived from α may be moved
+MAX_NUDGED = 4_000_000  # entries in the free rows, up to which that takes under a second
+RANK_CUTOFF = 1e-12  # so that copies of a row count once
 
 
 def completed(checker: Checker, point: Point) -> Point:
@@ -48,33 +50,33 @@ def completed_svm(
     alpha: Array | None,
     w: Array | None,
     y: Array,
-    play: Array,
+    max_shift: Array,
     slack: Array | None = None,
 ) -> Point:
-    """A point of an SVM's QP from α, w or both. Each intercept may move by `play` from `y`."""
+    """A point of an SVM's QP from α, w or both. Each intercept may move by `max_shift` from `y`."""
     checker, view = checker.with_default_tol(), DualView(checker.qp)
     scores = checker.product(np.asarray(alpha)) if w is None else view.vectors.margins(w)
     gradient = view.q + scores
-    y = least_loss_intercepts(view, gradient, y, np.isinf(play))
+    y = least_loss_intercepts(view, gradient, y, np.isinf(max_shift))
 
     def finish(alpha: Array) -> Point:
         square = float(alpha @ scores if w is None else w @ w)
-        fairest = fairest_intercepts(view, alpha, gradient, square, y, play, checker.tol)
-        return view.write(alpha, fairest, w, slack)
+        best = minimax_intercepts(view, alpha, gradient, square, y, max_shift, checker.tol)
+        return view.write(alpha, best, w, slack)
 
     if alpha is not None:
         return finish(alpha)
     assert w is not None
     surplus, vectors = gradient + y @ view.A, view.vectors
-    inside = np.where((surplus < 0) & (view.ub < np.inf), view.ub, 0.0)
-    units = margin_units(view, inside, y, float(w @ w), checker.tol)
+    capped = np.where((surplus < 0) & (view.ub < np.inf), view.ub, 0.0)
+    units = margin_units(view, capped, y, float(w @ w), checker.tol)
     terms = np.abs(view.q) + np.abs(y).sum() + vectors.margins_size(w)
-    leeway = ROUNDING * terms + np.where(np.isinf(play), 0, play) @ np.abs(view.A)
+    leeway = ROUNDING * terms + np.where(np.isinf(max_shift), 0, max_shift) @ np.abs(view.A)
     distances = (np.abs(surplus) - leeway) / units.score
 
     def attempt(level: float) -> KKTReport:
         """α at its cap inside the margin, zero outside, and on it whatever best gives w."""
-        on, alpha = np.flatnonzero((distances <= level) & (view.ub > 0)), inside.copy()
+        on, alpha = np.flatnonzero((distances <= level) & (view.ub > 0)), capped.copy()
         alpha[on] = 0
         M = sp.vstack([sp.csr_array(vectors.factor(on).T / units.w), view.A[:, on] / units.total])
         missing = (
@@ -98,12 +100,12 @@ def weights_of(view: DualView, alpha: Array) -> Array | None:
         return None
     w, rounding = vectors.weights(alpha), ROUNDING * vectors.weights_size(alpha)
     free = np.flatnonzero((alpha > view.lb) & (alpha < view.ub))
-    if not 0 < len(free) * len(w) <= MAX_DENSE / 10:
+    if not 0 < len(free) * len(w) <= MAX_NUDGED:
         return w
     V, A = dense(vectors.factor(free)), view.A[:, free].T
     equations = np.column_stack([V * rounding, -view.q[free] - V @ w])
     equations -= A @ np.linalg.lstsq(A, equations)[0]  # the intercepts absorb this part
-    nudge = np.linalg.lstsq(equations[:, :-1], equations[:, -1], rcond=1e-12)[0]
+    nudge = np.linalg.lstsq(equations[:, :-1], equations[:, -1], rcond=RANK_CUTOFF)[0]
     return w + rounding * nudge if np.abs(nudge).max() <= MAX_NUDGE else w
 
 
@@ -124,7 +126,7 @@ def _with_multipliers(checker: Checker, point: Point) -> Point:
 
     # Every constraint is a row of C: those of G and of A, then the lower and the upper bounds.
     rows = qp.G.explicit(), qp.A.explicit(), -sp.eye_array(n), sp.eye_array(n)
-    weights, counts = 1 / units.stationarity.fine, [m, k, 2 * n]
+    weights, counts = np.ones(n) / units.stationarity.fine, [m, k, 2 * n]
     C = sp.vstack(list(map(sp.csr_array, rows)), "csr") @ sp.diags_array(weights)
     bounds = slack(r.lower, units.x), slack(r.upper, units.x)
     slacks = np.concatenate([slack(r.inequality, units.inequality), np.zeros(k), *bounds])

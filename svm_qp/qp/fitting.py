@@ -16,7 +16,7 @@ from svm_qp.qp.report import KKTReport
 
 TIGHT = 64 * ROUNDING  # a slack up to here costs nothing
 MAX_LOOSE = 2_000  # constraints that are not tight and may yet be given a multiplier
-MAX_DENSE = 40_000_000  # entries of a least-squares problem: a few seconds
+MAX_LEAST_SQUARES = 40_000_000  # entries of a least-squares problem: a few seconds
 
 
 def at_best_level(slacks: Array, attempt: Callable[[float], KKTReport]) -> Point:
@@ -27,7 +27,8 @@ def at_best_level(slacks: Array, attempt: Callable[[float], KKTReport]) -> Point
     reports, low, high, at = [], 0, len(levels), 0
     while low < high:
         reports.append(attempt(levels[at]))
-        low, high = (at + 1, high) if reports[-1].residual > 1.01 * levels[at] else (low, at)
+        needs_more = reports[-1].residual > levels[at] + TIGHT
+        low, high = (at + 1, high) if needs_more else (low, at)
         if low < high and levels[low] > reports[-1].error:
             break
         at = (low + high) // 2
@@ -43,12 +44,11 @@ def nearest_solution(M: Matrix, target: Array, lower: Array, upper: Array) -> Ar
     sizes = abs(M).max(axis=0).toarray() + TINY
     M, target = M[used] @ sp.diags_array(1 / sizes), target[used]
     lower, upper, u = lower * sizes, upper * sizes, np.zeros(len(sizes))
-    if np.prod(M.shape) <= MAX_DENSE:
-        free = np.linalg.lstsq(dense(M), target)[0]
-        u = np.clip(free, lower, upper)
-        if np.abs(target - M @ u).max() <= 2 * np.abs(target - M @ free).max() < TIGHT or (
-            M.shape[0] > M.shape[1] and np.abs(u - free).max() <= np.abs(target - M @ free).max()
-        ):
+    if np.prod(M.shape) <= MAX_LEAST_SQUARES:  # far quicker, and as good if the bounds cost little
+        unbounded = np.linalg.lstsq(dense(M), target)[0]
+        u = np.clip(unbounded, lower, upper)
+        miss, least_miss = (np.abs(target - M @ each).max() for each in (u, unbounded))
+        if miss <= 2 * least_miss + TIGHT:
             return u / sizes
     for _ in range(2):  # the second pass removes what the first one's tolerance left
         u = np.clip(u + _least_worst(M, target - M @ u, lower - u, upper - u), lower, upper)

@@ -14,9 +14,9 @@ MAX_BISECTIONS = 200  # enough to cross sixty orders of magnitude
 SETTLED = 1e-3  # the share of its error to which an intercept is placed
 
 
-def least_loss_intercepts(view: DualView, gradient: Array, y: Array, free: Array) -> Array:
-    """y with its `free` entries where the loss is least."""
-    for direction in _directions(view, free):
+def least_loss_intercepts(view: DualView, gradient: Array, y: Array, unknown: Array) -> Array:
+    """y with its `unknown` entries where the loss is least."""
+    for direction in _directions(view, unknown):
         slopes, price = direction @ view.A, float(direction @ view.total)
         y = y + direction * least_loss_shift(gradient + y @ view.A, slopes, view.ub, price)
     return y
@@ -43,52 +43,65 @@ def least_loss_shift(surplus: Array, slopes: Array, caps: Array, price: float) -
     )
 
 
-def fairest_intercepts(
-    view: DualView, alpha: Array, gradient: Array, square: float, y: Array, play: Array, tol: float
+def minimax_intercepts(
+    view: DualView,
+    alpha: Array,
+    gradient: Array,
+    square: float,
+    y: Array,
+    max_shift: Array,
+    tol: float,
 ) -> Array:
-    """y, moved by at most `play` to where the worst residual and the gap are least."""
-    score, _, multiplier, _, gap = margin_units(view, alpha, y, square, tol)
+    """y, moved by at most `max_shift` to where the largest of the residuals and the gap is least.
+
+    Along one direction each row's residual only rises or only falls, and the gap is convex. So the
+    largest of them says which way to go, and bisection finds the least.
+    """
+    units = margin_units(view, alpha, y, square, tol)
     rooms = np.abs([alpha - view.lb, view.ub - alpha])
-    doubts = rooms / multiplier  # a row's error stops here, where α itself is the lesser fault
-    rooms = np.where(np.isinf(rooms), np.abs(alpha), rooms) / gap
+    ceilings = rooms / units.alpha  # past these, moving αᵢ to its bound is the smaller repair
+    rooms = np.where(np.isinf(rooms), np.abs(alpha), rooms) / units.gap
 
-    def errors(y: Array, slopes: Array) -> tuple[float, float]:
-        """The error at y, and a number whose sign says whether it grows along `slopes`."""
+    def error_and_trend(y: Array, slopes: Array) -> tuple[float, float]:
         surplus = gradient + y @ view.A
-        rows = np.minimum(np.where(surplus > 0, *doubts), np.abs(surplus) / score) * (slopes != 0)
+        rows = np.minimum(np.where(surplus > 0, *ceilings), np.abs(surplus) / units.score)
         weights = np.where(surplus > 0, *rooms) * np.sign(surplus)
-        worst, total = int(rows.argmax()), float(weights @ surplus)
-        if total > rows[worst] and (rate := float(weights @ slopes)):
-            return total, rate
-        return max(total, rows[worst]), rows[worst] * surplus[worst] * slopes[worst]
+        worst, gap = int((rows * (slopes != 0)).argmax()), float(weights @ surplus)
+        if gap > rows[worst] and (trend := float(weights @ slopes)):
+            return gap, trend
+        return max(gap, rows[worst]), rows[worst] * surplus[worst] * slopes[worst]
 
-    free = np.isinf(play)
-    limited = [(np.eye(len(y))[k], play[k]) for k in np.flatnonzero(~free & (play > 0))]
-    for direction, span in [*limited, *((each, np.inf) for each in _directions(view, free) * 2)]:
+    def best_along(y: Array, direction: Array, limit: float) -> Array:
         slopes = direction @ view.A
-        if not slopes.any():
-            continue
-        span = min(span, np.abs((gradient + y @ view.A)[slopes != 0] / slopes[slopes != 0]).max())
-        gap_step = 1 / (rooms.max(axis=0) @ np.abs(slopes) + TINY)  # moves the gap by at most one
-        low, high, shift, best = -span, span, 0.0, (np.inf, 0.0)
+        moving = slopes != 0
+        high = min(limit, np.abs((gradient + y @ view.A)[moving] / slopes[moving]).max(initial=0))
+        low, shift, (least, best) = -high, 0.0, (np.inf, 0.0)
+        step = min(
+            units.score, 1 / float(rooms.max(axis=0) @ np.abs(slopes) + TINY)
+        )  # adds at most 1
         for _ in range(MAX_BISECTIONS):
-            error, rate = errors(y + shift * direction, slopes)
-            best = min(best, (error, shift))
-            low, high = (low, shift) if rate > 0 else (shift, high)
+            error, trend = error_and_trend(y + shift * direction, slopes)
+            least, best = min((least, best), (error, shift))
+            low, high = (low, shift) if trend > 0 else (shift, high)
             shift = (low + high) / 2
-            precision = max(
-                EPS * abs(y @ direction), SETTLED * min(best[0], 1) * min(score, gap_step)
-            )
-            if not rate or high - low <= precision or error <= EPS:
+            precision = max(EPS * abs(float(y @ direction)), SETTLED * min(least, 1) * step)
+            if not trend or high - low <= precision or error <= EPS:
                 break
-        y = y + best[1] * direction
+        return y + best * direction
+
+    unknown = np.isinf(max_shift)
+    for k in np.flatnonzero(~unknown & (max_shift > 0)):
+        y = best_along(y, np.eye(len(y))[k], max_shift[k])
+    directions = _directions(view, unknown)
+    for direction in directions * len(directions):  # two share the gap, so each gets a second turn
+        y = best_along(y, direction, np.inf)
     return y
 
 
-def _directions(view: DualView, free: Array) -> list[Array]:
-    """Ways for the `free` intercepts to move. Two sums part the rows in two; each moves one."""
-    if np.count_nonzero(free) < 2:
-        return list(np.eye(len(free))[free])
+def _directions(view: DualView, unknown: Array) -> list[Array]:
+    """Ways for the `unknown` intercepts to move. Two sums part the rows in two; each moves one."""
+    if np.count_nonzero(unknown) < 2:
+        return list(np.eye(len(unknown))[unknown])
     first = view.A[:, 0]
     second = view.A[:, np.abs(first[0] * view.A[1] - first[1] * view.A[0]).argmax()]
     return [np.array([column[1], -column[0]]) for column in (first, second)]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from svm_qp.qp.program import QP
 
 MAX_FLOOR = 1e-3  # an equation with fewer than three digits left says nothing
-TIE = 1e-2  # at tol=1e-8, a tied pair may then be 1e-5 each
+TIE = 1e-2  # holds each of a tied pair to 1e-5 at tol=1e-8, which an interior point can reach
 WORST_ROWS = 5  # that a finding names
 
 # Each test's condition, and its wording where the block has none of its own.
@@ -105,7 +105,8 @@ def measure(residual: Sum, unit: Unit, tol: float) -> Measured:
     needed = residual.terms * (ROUNDING / tol)
     if not (needed > unit.fine).any():
         return Measured(residual.value / unit.fine)
-    grown = np.maximum(unit.fine, np.minimum(needed, np.minimum(residual.terms, unit.natural)))
+    most = np.minimum(residual.terms, unit.natural)
+    grown = np.maximum(unit.fine, np.minimum(needed, most))
     return Measured(residual.value / grown, np.where(needed > grown, tol * needed / grown, 0.0))
 
 

@@ -1,5 +1,7 @@
 """The checker's products Px, which under a kernel are the dearest step of a solve."""
 
+from typing import Any
+
 import numpy as np
 
 from svm_qp.base.arrays import Array, count, read_only
@@ -17,18 +19,21 @@ class Products:
     """
 
     def __init__(self, P: Operator) -> None:
-        self._P, self._dear = P, isinstance(P, Gram) and not P.factored
+        self._P: Any = P
+        self._dear = isinstance(P, Gram) and not P.factored
         self._x: Array | None = None
         self._product, self._summed = np.empty(0), 0.0  # the total size of all that it adds up
 
     def __call__(self, x: Array) -> Array:
         """Px, read-only."""
         if not self._dear:
-            return self._P @ x
-        step, size = x if self._x is None else x - self._x, float(np.abs(x).sum())
+            return read_only(self._P @ x)
+        step = x if self._x is None else x - self._x
         if self._x is not None and not step.any():
             return self._product
-        summed = self._summed + float(np.abs(step).sum()) + UPDATE_ROUNDING * size
+        lengths = self._P.lengths
+        size = float(lengths @ np.abs(x))
+        summed = self._summed + float(lengths @ np.abs(step)) + UPDATE_ROUNDING * size
         if len(x) > FEW_VARIABLES and count(step) < WORTH_UPDATING * count(x) and summed < 2 * size:
             product = self._product + self._P @ step
         else:

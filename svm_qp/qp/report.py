@@ -33,10 +33,15 @@ class Finding:
     worst_rows: tuple[int, ...] = ()
     floor: float = 0.0
 
+    @property
+    def is_undecided(self) -> bool:
+        """Whether it fails only because its rounding is too large for a pass to mean anything."""
+        return not self.ok and self.residual <= self.floor
+
     def __str__(self) -> str:
         if self.ok:
             return f"{self.condition} holds (residual {small(self.residual)})"
-        if self.residual <= self.floor:
+        if self.is_undecided:
             return (
                 f"{self.condition} cannot be judged in float64: rounding in {self.statement} "
                 f"reaches {small(self.floor)}"
@@ -133,7 +138,7 @@ class KKTReport(Displayed):
 
     @property
     def gap(self) -> float:
-        """(primal value − dual value) / |objective|."""
+        """(primal value − dual value) / |objective|; `units` has the limits on that divisor."""
         return self._worst(GAP).residual
 
     @property

@@ -4,7 +4,9 @@
     dual feasibility          z ≥ 0,   and z_box pushes only against a bound that exists
     complementary slackness   of each constraint's slack and its multiplier, one is zero
     stationarity              Px + q + Gᵀz + Aᵀy + z_box = 0
-    duality gap               the sum of each residual times what it multiplies
+    duality gap               the sum of each |residual| times the size of what it multiplies
+
+Where P = FFᵀ and the point has w, Px is computed as Fw, and w − Fᵀx = 0 is one more equation.
 
 Everything here is in the user's units. What counts as small is decided in `judge`.
 """
@@ -56,7 +58,7 @@ def residuals(qp: "QP", point: Point, times_P: Callable[[Array], Array]) -> Resi
     if w is None:
         Px, factor = Sum(times_P(x), P.size(x)), Sum(np.empty(0), np.empty(0))
         quadratic = x @ Px.value
-    else:  # P = FFᵀ, and w = Fᵀx is one more equation
+    else:
         Px = Sum(P.margins(w), P.margins_size(w))
         factor = Sum(w - P.weights(x), abs(w) + P.weights_size(x))
         quadratic = w @ w
@@ -69,8 +71,8 @@ def residuals(qp: "QP", point: Point, times_P: Callable[[Array], Array]) -> Resi
         abs(q) + G.transposed_size(z) + A.transposed_size(y) + Px.terms,
     )
     if point.z_box is None:  # stationarity defines it, for each variable that has a bound
-        free = (lb == -np.inf) & (ub == np.inf)
-        stationarity = Sum(gradient.value * free, gradient.terms * free)
+        unbounded = (lb == -np.inf) & (ub == np.inf)
+        stationarity = Sum(gradient.value * unbounded, gradient.terms * unbounded)
         z_box = Sum(stationarity.value - gradient.value, gradient.terms - stationarity.terms)
     else:
         stationarity = Sum(gradient.value + point.z_box, gradient.terms + abs(point.z_box))

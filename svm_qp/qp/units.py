@@ -1,7 +1,24 @@
 """The unit of each residual: what `tol` is a share of.
 
-A unit comes from the equation's own terms, or from a median or a minimum over the data. None comes
-from a maximum or a mean, through which one huge entry would loosen the test on all the others.
+No unit may grow with one huge entry elsewhere. So each comes from the equation's own terms, from
+a median or a minimum over the data, or from a sum that such a median caps.
+
+An SVM's QP says what one margin is, and its units follow from that:
+
+    a score, ξ      one margin, or the most that the multipliers could add to a score, if less
+    w               ‖w‖, or the change in w that moves a typical score by its unit, if more
+    αᵢ              the change in αᵢ that moves w by its unit, or the cap Cᵢ, if less
+    a sum of α      the median unit of the αᵢ
+    the gap         |objective|, but between tol · Σ|α| · margin and Σ|α| · margin
+
+Any other QP has only its data to go by:
+
+    an equation     the size of its terms, but at least its entry in `qp.sizes`, and at most the
+                    larger of 1 and the QP's smallest constant of that kind
+    x, z            likewise for x, and its entry in `qp.sizes` for z
+    the gap         |objective|, but at least the smallest term that the objective could have
+
+In both, the unit of a score or of an equation is at most `largest_unit`.
 """
 
 from dataclasses import dataclass
@@ -11,7 +28,7 @@ import numpy as np
 
 from svm_qp.base.arrays import ROUNDING, TINY, Array, typical
 from svm_qp.qp.point import Point
-from svm_qp.qp.residuals import Residuals
+from svm_qp.qp.residuals import Residuals, Sum
 from svm_qp.qp.view import DualView
 
 if TYPE_CHECKING:
@@ -28,17 +45,30 @@ class Unit(NamedTuple):
     natural: Any = np.inf
 
 
+UNUSED = Unit(1.0)  # of a residual that has no entries
+
+
 @dataclass(frozen=True)
 class Units:
     """One for each of the `Residuals`. `x` serves both bounds, and `stationarity` serves z_box."""
 
     x: Unit
-    z: Unit
-    inequality: Unit
-    equality: Unit
     stationarity: Unit
-    factor: Unit
     gap: Unit
+    z: Unit = UNUSED
+    inequality: Unit = UNUSED
+    equality: Unit = UNUSED
+    factor: Unit = UNUSED
+
+
+class MarginUnits(NamedTuple):
+    """An SVM's units, as in the first table. `total` is that of a sum of α."""
+
+    score: float
+    w: float
+    alpha: Array
+    total: float
+    gap: float
 
 
 def units_at(qp: "QP", point: Point, r: Residuals, tol: float) -> Units:
@@ -50,74 +80,53 @@ def units_at(qp: "QP", point: Point, r: Residuals, tol: float) -> Units:
 
 def largest_unit(tol: float) -> float:
     """The unit at which `tol` allows an error of `ABSOLUTE`, or of `tol` if that is more."""
-    return max(1.0, ABSOLUTE / (tol + TINY))
+    return max(1.0, ABSOLUTE / tol)
 
 
-def score_unit(margin: float, reach: float, tol: float) -> float:
-    """One margin, or the `reach` of a typical score if that is less.
+def score_unit(margin: float, reach: float) -> float:
+    """One margin, or the `reach` of the multipliers if that is less.
 
     With a tiny C every score is a sliver of one margin, and it is the slivers that decide w.
     """
-    return min(margin, reach or margin, largest_unit(tol))
+    return min(margin, reach or margin)
 
 
-def gap_unit(objective: float, square: float, work: float, tol: float) -> float:
-    """|objective|, between the `work` of the multipliers over one margin and a share `tol` of it.
+def gap_unit(objective: float, square: float, size: float, tol: float) -> float:
+    """|objective|, held between tol · size and size, where `size` is Σ|α| · margin.
 
     Above that range it is swollen by outliers, and below it the objective is as good as zero. If
     the `square` ‖w‖² is negative, the QP is not convex and the gap bounds no objective at all.
     """
-    return (
-        work if square < -ROUNDING * work else min(max(abs(objective), tol * work), work)
-    ) + TINY
-
-
-class MarginUnits(NamedTuple):
-    """An SVM's units."""
-
-    score: float
-    w: float
-    alpha: Array
-    total: float  # of a sum of the αᵢ
-    gap: float
+    if square < -ROUNDING * size:
+        return size + TINY
+    return min(max(abs(objective), tol * size), size) + TINY
 
 
 def margin_units(view: DualView, alpha: Array, y: Array, square: float, tol: float) -> MarginUnits:
-    """The units at α and the intercepts y, where ‖w‖² is `square`.
-
-    w is held to its own length, or if that is less, to what moves a typical score by its unit.
-    αᵢ is held to what moves w by as much, or to its box if that is less.
-    """
-    margin, length, box = view.margin(y), view.vectors.typical_length, view.ub - view.lb
-    score = score_unit(margin, view.reach(alpha), tol)
+    """The units at α and the intercepts y, where ‖w‖² is `square`."""
+    margin, length, caps = view.margin(y), view.vectors.typical_length, view.ub - view.lb
+    score = min(score_unit(margin, view.reach(alpha)), largest_unit(tol))
     w = max(score, min(length * abs(square) ** 0.5, largest_unit(tol))) / length
     multipliers = w * length / np.maximum(view.vectors.lengths, length) ** 2 + TINY
-    np.minimum(multipliers, box, out=multipliers, where=box > 0)
+    np.minimum(multipliers, caps, out=multipliers, where=caps > 0)
     total = typical(multipliers)
-    work = margin * (float(np.abs(alpha).sum()) or total)
-    gap = gap_unit(square / 2 + view.q @ alpha, square, work, tol)
+    size = margin * min(float(np.abs(alpha).sum()) or total, view.typical_total)
+    gap = gap_unit(square / 2 + view.q @ alpha, square, size, tol)
     return MarginUnits(score, w, multipliers, total, gap)
 
 
 def _in_margins(view: DualView, point: Point, square: float, tol: float) -> Units:
     """The `margin_units`, each beside its residual."""
     alpha, y, _ = view.read(point)
-    score, weights, multipliers, total, gap = margin_units(view, alpha, y, square, tol)
+    of = margin_units(view, alpha, y, square, tol)
     constants = np.abs(view.q) + np.abs(y).sum()
-    scores = Unit(score, np.maximum(view.margin(y), DATUM_DIGITS * constants))
-    absent = Unit(1.0)
-    if view.width is None:
-        return Units(
-            x=Unit(multipliers), z=absent, inequality=absent, equality=Unit(total),
-            stationarity=scores, factor=Unit(weights), gap=Unit(gap),
-        )  # fmt: skip
+    scores, gap = Unit(of.score, np.maximum(view.margin(y), DATUM_DIGITS * constants)), Unit(of.gap)
+    if view.width is None:  # a dual's x is α, and its stationarity is the primal's margins
+        return Units(Unit(of.alpha), scores, gap, equality=Unit(of.total), factor=Unit(of.w))
     # In a primal's (w, b, ξ), stationarity reads w = Σαᵢyᵢxᵢ, Σαᵢyᵢ = 0 and βᵢ = Cᵢ − αᵢ.
     slacks = view.qp.n - view.width - 1
-    stationarity = np.concatenate([np.full(view.width, weights), [total], multipliers[:slacks]])
-    return Units(
-        x=Unit(score), z=Unit(multipliers), inequality=scores, equality=absent,
-        stationarity=Unit(stationarity), factor=absent, gap=Unit(gap),
-    )  # fmt: skip
+    stationarity = np.concatenate([np.full(view.width, of.w), [of.total], of.alpha[:slacks]])
+    return Units(Unit(of.score), Unit(stationarity), gap, z=Unit(of.alpha), inequality=scores)
 
 
 def _in_own_terms(qp: "QP", point: Point, r: Residuals, tol: float) -> Units:
@@ -126,16 +135,21 @@ def _in_own_terms(qp: "QP", point: Point, r: Residuals, tol: float) -> Units:
     From below, since at the optimum all its terms may be zero. From above, since a huge variable
     must not hide a contradiction among the small ones beside it.
     """
-    x, z, inequality, equality, stationarity, smallest_cost, smallest_side = qp.sizes
-    cost, side = np.clip([smallest_cost, smallest_side], 1.0, largest_unit(tol))
+    least = qp.sizes
+    cost, side = np.clip([least.smallest_cost, least.smallest_side], 1.0, largest_unit(tol))
     gradient = np.maximum(r.stationarity.terms, r.z_box.terms)
-    least = float(np.min(x * stationarity)) + TINY  # of the objective
+    least_objective = float(np.min(least.x * least.stationarity)) + TINY
+
+    def of_rows(rows: Sum, at_least: Array, constants: Array) -> Unit:
+        natural = np.maximum(np.abs(constants), max(1.0, least.smallest_side))
+        return Unit(np.clip(rows.terms, at_least, side), natural)
+
     return Units(
-        Unit(np.clip(np.abs(point.x), x, side)),
-        Unit(z),
-        Unit(np.clip(r.inequality.terms, inequality, side)),
-        Unit(np.clip(r.equality.terms, equality, side)),
-        Unit(np.clip(gradient, stationarity, cost)),
-        Unit(np.clip(r.factor.terms, np.sqrt(least), 1.0)),
-        Unit(max(abs(r.objective.value), least), max(r.objective.terms, least)),
+        x=Unit(np.clip(np.abs(point.x), least.x, side)),
+        stationarity=Unit(np.clip(gradient, least.stationarity, cost)),
+        gap=Unit(*(max(abs(size), least_objective) for size in r.objective)),
+        z=Unit(least.z),
+        inequality=of_rows(r.inequality, least.inequality, qp.h),
+        equality=of_rows(r.equality, least.equality, qp.b),
+        factor=Unit(np.clip(r.factor.terms, np.sqrt(least_objective), 1.0)),
     )

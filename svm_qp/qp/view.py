@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from svm_qp.base.arrays import ROUNDING, Array, dense, typical
+from svm_qp.base.frozen import cached
 from svm_qp.qp.operators import Diagonal, Gram, Margins, SignedPoints
 from svm_qp.qp.point import Point
 
@@ -65,7 +66,7 @@ class DualView:
         else:
             surplus = self.q - self.qp.G @ point.x
             surplus[: self.qp.n - self.width - 1] -= point.x[self.width + 1 :]
-        margin = min(self.margin(y), self.reach(alpha) or np.inf)
+        margin = min(self.margin(y), self.reach(alpha) or self.margin(y))
         pull = surplus / margin * np.minimum(self.ub - self.lb, np.abs(alpha).max())
         low = alpha - self.lb <= np.maximum(pull, 0)
         return low, (self.ub - alpha <= np.maximum(-pull, 0)) & (~low | (self.lb == self.ub))
@@ -76,9 +77,26 @@ class DualView:
             return typical(self.q)
         return self.qp.margin_unit(y)
 
+    def surplus(self, y: Array, scores: Array) -> Array:
+        """By how much each row clears its margin: yᵢf(xᵢ) − 1, for a classifier."""
+        return self.q + y @ self.A + scores
+
+    @cached
+    def typical_total(self) -> float:
+        """Σ|α| with every αᵢ at the median cap, which a few heavy rows cannot raise."""
+        caps = np.maximum(self.ub, -self.lb)
+        return len(caps) * typical(caps) if caps.max() < np.inf else np.inf
+
     def reach(self, alpha: Array) -> float:
-        """The largest score that multipliers of this size could give to a typical row."""
-        return self.vectors.typical_length * float(self.vectors.lengths @ np.abs(alpha))
+        """The most that multipliers of this size could add to a typical score."""
+        return reach_of(
+            alpha, self.vectors.lengths, self.vectors.typical_length, self.typical_total
+        )
+
+
+def reach_of(alpha: Array, lengths: Array, typical_length: float, typical_total: float) -> float:
+    """The bound |Σαⱼ⟨vᵢ, vⱼ⟩| ≤ ‖vᵢ‖ Σ|αⱼ|‖vⱼ‖ for a typical vᵢ, which no few rows can swell."""
+    return typical_length * min(float(lengths @ np.abs(alpha)), typical_length * typical_total)
 
 
 def has_view(qp: "QP") -> bool:

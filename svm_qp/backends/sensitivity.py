@@ -21,13 +21,13 @@ from svm_qp.qp.report import GAP, PRIMAL
 from svm_qp.qp.units import margin_units
 from svm_qp.qp.view import DualView
 
-SURE = 1e-7  # a doubt above this is worth exact arithmetic
-MAX_DOUBT = 3e-6  # and one above this, a refusal
+NEGLIGIBLE = 1e-7  # an error above this is worth exact arithmetic
+MAX_ERROR = 3e-6  # and one above this, a refusal
 MAX_FACE = 200  # rows on the margin; the inverse for more would show in the time of a solve
-QUIET = 1e-14  # in margins: no float64 matrix magnifies a noise this low to a millionth
+QUIET = 1e-14  # in margins; b magnifies noise by at most about 1/√eps, which leaves this at 1e-6
 
 
-class Doubt(NamedTuple):
+class Errors(NamedTuple):
     """Estimated relative errors."""
 
     objective: float = 0.0
@@ -45,18 +45,18 @@ class Doubt(NamedTuple):
                 (GAP, "objective", self.objective),
                 (PRIMAL, "b", self.b),
             )
-            if error > max(MAX_DOUBT, tol)
+            if error > max(MAX_ERROR, tol)
         ]
 
 
-def doubt(view: DualView, report: KKTReport, precise: bool) -> Doubt:
+def estimated_errors(view: DualView, report: KKTReport, precise: bool) -> Errors:
     """The estimates at the report's point. Those of b and w are made only for a `precise` solve."""
     if not isinstance(view.vectors.points, Features):
         return _under_a_kernel(view, report, precise)
-    return _with_explicit_points(view, report) if precise else Doubt()
+    return _with_explicit_points(view, report) if precise else Errors()
 
 
-def _under_a_kernel(view: DualView, report: KKTReport, precise: bool) -> Doubt:
+def _under_a_kernel(view: DualView, report: KKTReport, precise: bool) -> Errors:
     """Each kernel value is rounded. Those errors are independent, so they add as squares do."""
     P: Any = view.vectors
     alpha, y, _ = view.read(report.point)
@@ -64,14 +64,14 @@ def _under_a_kernel(view: DualView, report: KKTReport, precise: bool) -> Doubt:
     unit = margin_units(view, alpha, y, float(alpha @ report.product), report.tol).gap
     objective = EPS * terms**2 / max(abs(report.objective), unit)
     if not precise:
-        return Doubt(objective)
+        return Errors(objective)
     rounding = EPS * P.points.value_error * terms * P.lengths
     face, noise = _face(view, alpha, y, report.product, rounding)
     is_quiet = noise.max(initial=0) <= QUIET * view.margin(y)
-    return Doubt(objective, 0.0 if is_quiet else _carried(view, y, face, noise)[0])
+    return Errors(objective, 0.0 if is_quiet else _carried(view, y, face, noise)[0])
 
 
-def _with_explicit_points(view: DualView, report: KKTReport) -> Doubt:
+def _with_explicit_points(view: DualView, report: KKTReport) -> Errors:
     """w also has the error of w = Σαᵢvᵢ. It counts against ‖w‖, and against each score."""
     (alpha, y, w), vectors = view.read(report.point), view.vectors
     summed = vectors.weights(alpha)
@@ -80,14 +80,14 @@ def _with_explicit_points(view: DualView, report: KKTReport) -> Doubt:
     b, error = _carried(view, y, *_face(view, alpha, y, scores, EPS * np.abs(scores)))
     error += np.linalg.norm(w - summed) + EPS * (vectors.lengths @ np.abs(alpha))
     in_scores = error * np.max(vectors.lengths / np.maximum(view.margin(y), np.abs(scores)))
-    return Doubt(0.0, b, max(error / (np.linalg.norm(w) + TINY), in_scores))
+    return Errors(0.0, b, max(error / (np.linalg.norm(w) + TINY), in_scores))
 
 
 def _face(
     view: DualView, alpha: Array, y: Array, scores: Array, rounding: Array
 ) -> tuple[Array, Array]:
     """The rows that are on the margin or may be, and the noise r in each."""
-    surplus = view.q + y @ view.A + scores
+    surplus = view.surplus(y, scores)
     rounding = rounding + EPS * (np.abs(view.q) + np.abs(y).sum())
     may_fall, may_rise = (
         (alpha > view.lb) & (surplus >= -rounding),
