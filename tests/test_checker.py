@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -311,6 +312,23 @@ def test_a_pair_of_heavy_rows_does_not_loosen_the_scores_of_a_tiny_c(moons):
     assert scores(1e6, 1e-3) == approx(scores(1, 1e-6), abs=0.01 * np.ptp(scores(1, 1e-6)))
 
 
+def test_a_pair_of_heavy_rows_swells_neither_the_unit_of_a_score_nor_that_of_the_gap(moons):
+    X, y = np.vstack([moons[0], [[50, 50]] * 2]), np.r_[moons[1], 0, 1]
+
+    def report(C, weight):
+        weights = np.r_[np.ones(80), weight, weight]
+        problem = sq.KernelDual(X, y, kernel=sq.RBF(gamma=1), C=C, sample_weight=weights)
+        s = problem.solve()
+        return problem.check(alpha=s.alpha, b=s.b + 0.1)
+
+    assert report(1, 1e5).gap > report(1, 1).gap / 10
+    tiny = sq.WolfeDual(X[:80], np.arange(80) < 20, C=1e-6)
+    heavy = sq.WolfeDual(
+        X, np.r_[np.arange(80) < 20, 0, 1], C=1e-6, sample_weight=np.r_[np.ones(80), 1e9, 1e9]
+    )
+    assert heavy._view.reach(heavy._view.ub) < 3 * tiny._view.reach(tiny._view.ub)
+
+
 def test_a_row_that_huge_variables_swamp_is_judged_exactly_or_not_at_all():
     G = [[-1, 1], [1, -1]]
     qp = sq.QP(np.eye(2), [-1e16, -1e16], G=G, h=[-1, 0])
@@ -334,3 +352,102 @@ def test_an_earlier_product_leaves_no_rounding_in_a_later_one():
     checker = Checker(qp, 1e-8)
     checker.product(np.ones(300))
     assert checker.product(x)[1:] == approx((qp.P @ x)[1:], rel=0, abs=1e-10)
+
+
+def test_one_huge_multiplier_does_not_spoil_the_fit_of_the_others():
+    rng = np.random.default_rng(0)
+    G, x = rng.normal(size=(100, 300)) * (rng.random((100, 300)) < 0.05), rng.normal(size=300)
+    qp = sq.QP(np.eye(300), -x - G.T @ np.r_[1e9, np.ones(99)], G=G, h=G @ x)
+    assert qp.check(x).ok
+
+
+def test_w_alone_is_explained_on_wide_sparse_rows():
+    rows = sp.random_array((2500, 20_000), density=0.002, rng=0, format="csr")
+    problem = sq.SoftMarginPrimal(rows, np.arange(2500) % 2)
+    assert problem.check(w=problem.solve().w).ok
+
+
+def test_a_row_far_from_its_margin_is_settled_whatever_its_rounding():
+    qp = sq.QP(np.eye(2), [-1e16, -1e16], G=[[1, -2]], h=[0])
+    report = qp.check([1e16, 1e16])
+    assert report.ok and report.floor == 0
+
+
+def test_an_intercept_with_no_digits_of_the_margins_left_cannot_be_judged():
+    problem = sq.WolfeDual(X + 2.0**45, y)
+    assert problem.check(alpha=RIGHT["alpha"]).ok
+    assert problem.check(alpha=RIGHT["alpha"], b=-2 - 2.0**45).primal_feasibility.is_undecided
+
+
+def test_a_point_that_overflows_fails():
+    assert not sq.QP([[1]], [0]).check([1e200]).ok
+    for numbers in (
+        {"w": [1e308]},
+        {"alpha": [1e308, 1e308, 1e308]},
+        {"alpha": [1, 1, 0], "b": 1e308},
+    ):
+        assert not sq.WolfeDual(X, y).check(**numbers).ok
+        assert not sq.HardMarginPrimal(X, y).check(**numbers).ok
+    assert not sq.QP([[1e100, -1e100], [-1e100, 1e100]], [0, 0]).check([1e300, 1e300]).ok
+
+
+def test_the_gap_of_a_qp_that_is_not_convex_is_not_held_to_its_objective():
+    K = np.array([[1, -1 - 1e-6], [-1 - 1e-6, 1]])
+    problem = sq.OneClassDual(K, kernel="precomputed")
+    assert problem.check(alpha=[0.5, 0.5], b=1e-4, tol=1e-3).ok
+
+
+@pytest.mark.parametrize(
+    ("rows", "C", "stray"),
+    [
+        ([[1], [3], [5]], 1e-6, 1e-10),  # little beside the scores' reach, but not beside its cap
+        ([[1], [3], [1e5]], 1e9, 1e-11),  # little beside the others, but it moves w
+    ],
+)
+def test_a_stray_multiplier_counts_by_its_own_cap_and_its_own_row(rows, C, stray):
+    copies = 1000  # of each of the first two rows
+    X, y = np.repeat(rows, [copies, copies, 1], axis=0), np.repeat([-1, 1, 1], [copies, copies, 1])
+    problem = sq.SoftMarginPrimal(X, y, C=C)
+    s = problem.solve()
+    alpha = np.r_[s.alpha[:-1], -stray]
+    assert not problem.check(alpha=alpha, w=s.w, b=s.b, tol=1e-6).dual_feasibility.ok
+
+
+def test_w_is_held_to_its_own_length_but_never_to_less_than_libsvm_holds_a_score():
+    problem = sq.HardMarginPrimal([[-1, -1e-7], [-1, 1e-7], [1, 1e-7]], y)
+    alpha = np.array([5e13, 5e13, 0])  # w = (0, 1e7), and b = 0
+
+    def holds(error, tol):
+        return problem.check(alpha=alpha, w=[0, 1e7 + error], b=0, tol=tol).stationarity.ok
+
+    assert holds(1e-5, 1e-8)
+    assert not holds(1e-2, 1e-8)
+
+
+@pytest.mark.parametrize(
+    ("qp", "point", "condition"),
+    [
+        (
+            sq.QP([[1, 1, 0], [1, 2, 0], [0, 0, 1]], [-1e9, -1e9, -1]),
+            {"x": [1e9, 0.1, 1]},
+            "stationarity",
+        ),
+        (sq.QP(np.eye(2), [0, 0], lb=[1e9, 1]), {"x": [1e9 - 0.1, 1]}, "primal feasibility"),
+        (
+            sq.QP([[1]], [0], G=[[1e12]], h=[1e12]),
+            {"x": [-0.1], "z": [1e-13]},
+            "complementary slackness",
+        ),
+    ],
+)
+def test_a_large_term_does_not_excuse_a_small_error_beside_it(qp, point, condition):
+    assert condition in failed(qp.check(**point))
+
+
+def test_a_gap_beside_an_objective_of_zero_counts_against_the_data():
+    assert sq.QP(np.eye(2), [1, 1], lb=0).check([1e-12, 0]).ok
+
+
+def test_rounding_times_a_huge_cap_does_not_excuse_a_gap():
+    problem = sq.WolfeDual([[1], [3], [5], [5]], [-1, 1, 1, 1], C=1e30)
+    assert problem.check(alpha=[0.5, 0.5, 0, 0], b=-2 - 2**-51).gap < 1e-14

@@ -121,3 +121,40 @@ def test_a_hard_tube(backend):
             form.solve(backend)
     with pytest.raises(ValueError, match="finite"):
         sq.NuSVRDual([[0], [1]], [0, 1], C=np.inf)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(("offset", "nu"), [(3, 0.3), (0, 0.9)])
+def test_one_class_keeps_tied_rows_on_its_boundary_inside(seed, offset, nu):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(7, 2))[rng.integers(0, 7, 300)] + offset
+    K = rows @ rows.T
+    solution = sq.OneClassDual(K, kernel="precomputed", nu=nu).solve()
+    for each in solution, sq.OneClassSVM(kernel="precomputed", nu=nu).fit(K):
+        assert np.mean(each.predict(K) == -1) <= nu
+
+
+def test_one_class_whose_optimum_is_w_zero():
+    assert (
+        abs(sq.OneClassSVM(kernel="precomputed").fit(X @ X.T).score_samples(X @ X.T)).max() < 0.01
+    )
+
+
+def test_one_class_beside_a_far_row_under_a_polynomial():
+    rows = np.random.default_rng(0).normal(size=(300, 30))
+    rows[0] *= 1e3
+    assert sq.OneClassSVM(kernel="poly", gamma=1e-5, nu=0.9).fit(rows).kkt_.ok
+
+
+def test_an_interval_of_intercepts_is_no_error():
+    y = np.where(np.arange(600) < 360, -999, Y)
+    low, high = sq.NuSVRDual(X, y, kernel="linear").solve().b_interval
+    assert -500 < low < high < -499
+
+
+@pytest.mark.parametrize("period", [3, 5, 9])
+def test_a_median_is_not_fooled_by_periodic_rows(period):
+    from svm_qp.base.arrays import median
+
+    values = np.where(np.arange(period * 2560) % period == 0, 1e9, 1.0)
+    assert median(values) == 1

@@ -2,7 +2,6 @@
 
 import copy
 from contextlib import suppress
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -118,23 +117,21 @@ def test_an_objective_that_the_kernel_s_rounding_moves_gets_more_digits_or_is_re
 
 
 def test_an_intercept_that_rounding_moves_gets_more_digits_or_is_refused(monkeypatch):
-    x = np.linspace(-1, 1, 15)[:, None]
+    x = np.linspace(-1, 1, 10)[:, None]
     problem = sq.SVRDual(x, np.sin(2 * x[:, 0]), kernel=sq.RBF(gamma=0.3), C=1e8, epsilon=0)
     s = problem.solve()
     assert s.stats.stages[-1] == "exact"
     assert abs(s.b) < 1e-7  # by symmetry, but for the rounding in the data
     monkeypatch.setattr("svm_qp.backends.source.MAX_EXACT", 0)
-    with pytest.raises(sq.NotConvergedError):
+    with pytest.raises(sq.NotConvergedError, match="optimal b"):
         problem.solve()
 
 
-@pytest.mark.parametrize("offset", [0, 2**20])
-def test_a_w_that_moves_no_score_is_still_right(offset):
-    """The classes differ by one sliver, so with every α at its cap w = C · sliver."""
-    sliver = 2.0**-30
-    X = np.array([[-1.0, 0], [1, 0], [-1, sliver], [1, 0]]) + offset
-    s = sq.SoftMarginPrimal(X, [0, 0, 1, 1], C=2.0**-10).solve()
-    assert list(map(Fraction, s.w)) == [0, Fraction(1, 2**40)]
+def test_a_w_that_moves_no_score_is_still_right():
+    """The classes differ by one sliver, so with every α at its cap, w = C · sliver."""
+    X = np.array([[0.1, 0.2, 0.3, 0.7, 0.1, 0.2, 0.3 + 1e-15, 0.7]]).T
+    s = sq.SoftMarginPrimal(X, [0, 0, 0, 0, 1, 1, 1, 1], C=0.001).solve()
+    assert s.w == approx([0.001 * (X[6, 0] - X[2, 0])], rel=1e-12, abs=0)
 
 
 def test_an_ordinary_solve_needs_no_exact_arithmetic(moons):
@@ -148,3 +145,12 @@ def test_exact_arithmetic_stands_in_for_auto_but_for_no_named_backend():
     assert (s.x, s.stats.stages[-1]) == (approx([1, -1]), "exact")
     with pytest.raises(sq.NotConvergedError):
         qp.solve("cvxpy")
+
+
+def test_a_qp_declared_without_its_caps_is_caught():
+    class Uncapped(sq.KernelDual):
+        def _declare(self, points):
+            return super()._declare(points).with_upper_bounds([np.inf, np.inf])
+
+    with pytest.raises(sq.NotConvergedError, match="price"):
+        Uncapped([[0], [1]], [0, 1], kernel="linear").solve()

@@ -101,10 +101,13 @@ def _carried(view: DualView, y: Array, face: Array, noise: Array) -> tuple[float
     """The relative error in the intercepts, and the error in w, that this noise gives."""
     if not 0 < len(face) <= MAX_FACE:
         return 0.0, 0.0
-    vectors, k, length = view.vectors, len(y), view.vectors.typical_length
+    vectors, length = view.vectors, view.vectors.typical_length
     rows = face if vectors.rows is None else vectors.rows[face]
     scale = 1 / np.maximum(vectors.lengths[face], length)  # brings the matrix's entries near one
     signed, A = vectors.signs[face] * scale, view.A[:, face] * scale * length
+    if len(A) == 2 and np.linalg.matrix_rank(A) < 2:  # the other sum's intercept has an interval
+        A = A[:1]
+    k = len(A)
     P = vectors.points.take(rows).gram() * signed * signed[:, None]
     values, basis = np.linalg.eigh(np.block([[P, A.T], [A, np.zeros((k, k))]]))
     values = np.where(np.abs(values) > EPS, values, EPS)  # ties leave α a choice, but not w or b

@@ -19,6 +19,8 @@ EPS = float(np.finfo(float).eps)
 ROUNDING = 4 * EPS  # of a sum, relative to the size of its terms
 TINY = 1e-300  # keeps 0 / 0 at zero
 LARGEST = 1e150  # squares of larger values overflow
+GOLDEN_RATIO = 0.6180339887  # its multiples fill [0, 1) most evenly
+MEDIAN_SAMPLE = 512  # values, which place a median to about 2%
 MAX_LISTED = 10  # names that fit in a message
 
 # glibc returns freed arrays to the system, and faults them in again, until it has seen a large one
@@ -160,9 +162,17 @@ def count(marks: Array) -> int:
     return int(np.count_nonzero(marks))
 
 
+def spread_rows(n: int, count: int) -> Array:
+    """At most `count` of n row numbers, at a stride that no period in the data can match."""
+    if n <= count:
+        return np.arange(n)
+    return (np.arange(count) * GOLDEN_RATIO % 1 * n).astype(np.intp)
+
+
 def median(values: Array) -> float:
-    """One of the values, with about half the others below it. A few hundred of them decide."""
-    sample = np.sort(values[:: len(values) // 256 | 1])  # an odd stride, for data that alternates
+    """One of the values, with about half the others below it."""
+    few = len(values) <= 4 * MEDIAN_SAMPLE
+    sample = np.sort(values if few else values[spread_rows(len(values), MEDIAN_SAMPLE)])
     return float(sample[(len(sample) - 1) // 2])
 
 

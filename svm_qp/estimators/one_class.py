@@ -1,5 +1,6 @@
 """OneClassSVM."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from sklearn.base import OutlierMixin
 
 from svm_qp.base.arrays import TINY, Array
 from svm_qp.base.lazy import row_wise
-from svm_qp.estimators.base import BaseSVM, Data
+from svm_qp.estimators.base import BaseSVM, Data, Fit
 from svm_qp.formulations import OneClassDual
 
 
@@ -62,6 +63,11 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         if self._expansion.libsvm_order is not None:
             return 0.0
         return float(1e-11 * abs(self._expansion.intercepts[0]) + TINY)
+
+    def _summary(self, solution: Any, rows: Array) -> Fit:
+        """The intercept takes in the boundary's width, so that a saved model keeps it."""
+        fit = super()._summary(solution, rows)
+        return replace(fit, b=fit.b + solution.formulation.boundary_width)
 
     def _formulation(self, data: Data, rows: Array) -> OneClassDual:
         return OneClassDual(data.X, kernel=data.kernel, nu=self.nu, sample_weight=data.weights)

@@ -9,10 +9,10 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
 
-from svm_qp.base.arrays import Array, Matrix, dense
+from svm_qp.base.arrays import Array, Matrix, dense, spread_rows
 from svm_qp.files.conversion import resized
 from svm_qp.files.dataset import Dataset, Reading
-from svm_qp.kernels.rows import spread_rows
+from svm_qp.kernels.rows import SAMPLE
 
 MAX_INDEX = 2**24  # w and the scaling are dense, however sparse the rows
 
@@ -83,7 +83,7 @@ def _serials(X: Matrix, *, sure: bool) -> Array | None:
     serials = serials.astype(np.intp)
     if sure:
         return serials
-    rows = spread_rows(n)
+    rows = spread_rows(n, SAMPLE)
     K = dense(X[rows][:, serials[rows]])
     if not K.any() or np.abs(K - K.T).max() > PRINTED * np.abs(K).max():
         return None

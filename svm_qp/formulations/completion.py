@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from svm_qp.formulations.formulation import Formulation
 
 
+@np.errstate(all="ignore")  # a wild point fails; it does not warn
 def check_partial(
     formulation: "Formulation",
     alpha: Array | None,

@@ -1,16 +1,16 @@
-"""Two tests of a solution on the user's own data, which catch a wrongly declared QP.
+"""Tests of a solution on the user's own data, which catch a wrongly declared QP.
 
 The checker shows that a point solves the QP. These show that the QP was the SVM: its scores are
-those of the user's rows under the user's kernel, and its objective is the loss on those scores.
+those of the user's rows under the user's kernel, its objective is the loss on those scores, and its
+multipliers are within that loss's prices.
 """
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svm_qp.base.arrays import ROUNDING, Array, take_rows
+from svm_qp.base.arrays import ROUNDING, TINY, Array, spread_rows, take_rows
 from svm_qp.kernels import Function, Precomputed
-from svm_qp.kernels.rows import spread_rows
 from svm_qp.qp import Finding, KKTReport
 from svm_qp.qp.judge import rounding_of_input, worst_rows
 from svm_qp.qp.report import GAP
@@ -25,10 +25,14 @@ TWO_ROUTES = 4 * ROUNDING  # each route to a number has its rounding, and centri
 
 
 def findings_on_data(solution: "Solution", kkt: KKTReport) -> list[Finding]:
-    """The two tests, and the rounding in the features if we mapped the rows ourselves."""
+    """The three tests, and the rounding in the features if we mapped the rows ourselves."""
     view, space = solution.formulation._view, solution.formulation._space
     units = margin_units(view, solution._multipliers, solution._y, solution._square, kkt.tol)
-    found = [_scores(solution, units.score, kkt.tol), _loss(solution, kkt, units.gap)]
+    found = [
+        _scores(solution, units.score, kkt.tol),
+        _loss(solution, kkt, units.gap),
+        _caps(solution, units.total, kkt.tol),
+    ]
     if not space.linear and (size := space.offset_size(solution._w)):
         floor = ROUNDING * size / view.margin(solution._y)
         found.append(rounding_of_input("data", "the kernel's feature map", floor, kkt.tol))
@@ -97,6 +101,19 @@ def _loss(solution: "Solution", kkt: KKTReport, unit: float) -> Finding:
     if (shortfall > allowance)[hard].any():
         miss = np.inf
     return _finding("½‖w‖² + the loss on the data = objective", np.array([miss]), None, kkt.tol)
+
+
+def _caps(solution: "Solution", unit: float, tol: float) -> Finding:
+    """No row pulls on f harder than its loss rises when f gives way. This bounds the dual side."""
+    formulation, pulls = solution.formulation, solution.coefficients
+    f, step = solution.decision_values, formulation._view.margin(solution._y)
+    (before, _, _), (after, prices, _) = (
+        formulation._loss(each, solution.b, solution.rho or 0.0)
+        for each in (f, f - step * np.sign(pulls))
+    )
+    caps = prices * np.maximum(np.abs(after - before) / step, 1)
+    miss = (np.abs(pulls) - caps * (1 + TWO_ROUTES)) / np.clip(caps, unit, 1 / TINY)
+    return _finding("αᵢ ≤ its price in the loss on the data", miss, np.arange(len(f)), tol)
 
 
 def _finding(statement: str, miss: Array, rows: Array | None, tol: float) -> Finding:

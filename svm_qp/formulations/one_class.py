@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from svm_qp.base.arrays import ROUNDING, Array, as_share, as_weights, typical
+from svm_qp.base.frozen import cached
 from svm_qp.formulations import wording
 from svm_qp.formulations.formulation import FixedMargin, Formulation
 from svm_qp.formulations.solution import Solution
@@ -14,6 +15,7 @@ from svm_qp.kernels import Embedding
 from svm_qp.proofs import Loss
 from svm_qp.qp import QP, Checker, Gram, Point
 
+SUMMED_AFRESH = 16 * ROUNDING  # of f's terms, which may be many equal ones, added in turn
 CLEARANCE = 0.25  # of the bound on rounding: more than its usual size, and well within what passes
 
 
@@ -57,6 +59,12 @@ class OneClassDual(Formulation):
         """What one typical row adds to its own score."""
         return typical(self.sample_weight * self._space.solved.lengths**2)
 
+    @cached
+    def boundary_width(self) -> float:
+        """How far below zero a row on the boundary may come out, when its f is summed afresh."""
+        total = self.nu * float(self.sample_weight.sum())
+        return SUMMED_AFRESH * total * typical(self._space.solved.lengths) ** 2
+
     def _amended(self, point: Point, checker: Checker) -> Point:
         """The point with b raised, if need be, until f < 0 on at most a share ν of the weight.
 
@@ -89,7 +97,7 @@ class OneClassDual(Formulation):
         return Loss(np.ones((1, self._space.n)), nu=self.nu, balanced=False)
 
     def _predict(self, f: Array) -> Array:
-        return np.where(f >= 0, 1, -1)
+        return np.where(f >= -self.boundary_width, 1, -1)
 
     def _half_width(self, solution: Solution) -> float:
         return abs(solution.b) / 2

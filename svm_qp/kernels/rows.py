@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from svm_qp.base.arrays import Array, Matrix, dense, read_only, take_rows
+from svm_qp.base.arrays import Array, Matrix, dense, read_only, spread_rows, take_rows
 from svm_qp.base.frozen import cached, constant
 from svm_qp.kernels.embedding import Embedding
 from svm_qp.kernels.kernel import Kernel
@@ -147,14 +147,7 @@ class Rows(Embedding):
 
 def sample_rows(X: Matrix) -> Matrix:
     """A few rows spread over X."""
-    return X if X.shape[0] <= SAMPLE else take_rows(X, spread_rows(X.shape[0]))
-
-
-def spread_rows(n: int, count: int = SAMPLE) -> Array:
-    """A few of n row numbers, at a stride that no period in the data can match."""
-    if n <= count:
-        return np.arange(n)
-    return (np.arange(count) * 0.6180339887 % 1 * n).astype(np.intp)
+    return X if X.shape[0] <= SAMPLE else take_rows(X, spread_rows(X.shape[0], SAMPLE))
 
 
 def best_storage(X: Matrix, *, sparsify: bool = True) -> Matrix:

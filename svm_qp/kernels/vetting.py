@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from svm_qp.base.arrays import EPS, Array, Matrix, dense, take_rows
+from svm_qp.base.arrays import EPS, Array, Matrix, dense, spread_rows, take_rows
 from svm_qp.base.containers import Container
-from svm_qp.kernels.rows import sample_rows, spread_rows
+from svm_qp.kernels.rows import SAMPLE, sample_rows
 
 SINGLE_EPS = float(np.finfo(np.float32).eps)
 
@@ -85,7 +85,7 @@ class VettedKernel:
 
 def vet_feature_map(feature_map: Callable[[Matrix], Any], X: Matrix, features: Matrix) -> None:
     """Raise unless some rows of X, mapped without the others, get the same `features`."""
-    sample = spread_rows(X.shape[0])
+    sample = spread_rows(X.shape[0], SAMPLE)
     for rows in sample[FIRST], sample[LAST], sample[HALF]:
         with np.errstate(all="ignore"):  # a statistic of one row may be 0 / 0
             alone = feature_map(take_rows(X, rows))

@@ -25,6 +25,7 @@ MAX_NUDGED = 4_000_000  # entries in the free rows, up to which that takes under
 RANK_CUTOFF = 1e-12  # so that copies of a row count once
 
 
+@np.errstate(all="ignore")  # a wild point fails; it does not warn
 def completed(checker: Checker, point: Point) -> Point:
     """The point with the multipliers that it lacks."""
     qp = checker.qp
@@ -100,7 +101,7 @@ def weights_of(view: DualView, alpha: Array) -> Array | None:
         return None
     w, rounding = vectors.weights(alpha), ROUNDING * vectors.weights_size(alpha)
     free = np.flatnonzero((alpha > view.lb) & (alpha < view.ub))
-    if not 0 < len(free) * len(w) <= MAX_NUDGED:
+    if not 0 < len(free) * len(w) <= MAX_NUDGED or not np.isfinite(w @ w):
         return w
     V, A = dense(vectors.factor(free)), view.A[:, free].T
     equations = np.column_stack([V * rounding, -view.q[free] - V @ w])
@@ -126,7 +127,8 @@ def _with_multipliers(checker: Checker, point: Point) -> Point:
 
     # Every constraint is a row of C: those of G and of A, then the lower and the upper bounds.
     rows = qp.G.explicit(), qp.A.explicit(), -sp.eye_array(n), sp.eye_array(n)
-    weights, counts = np.ones(n) / units.stationarity.fine, [m, k, 2 * n]
+    rounding = ROUNDING * r.stationarity.terms
+    weights, counts = 1 / np.maximum(units.stationarity.fine, rounding / checker.tol), [m, k, 2 * n]
     C = sp.vstack(list(map(sp.csr_array, rows)), "csr") @ sp.diags_array(weights)
     bounds = slack(r.lower, units.x), slack(r.upper, units.x)
     slacks = np.concatenate([slack(r.inequality, units.inequality), np.zeros(k), *bounds])
