@@ -178,6 +178,18 @@ def test_degenerate_problems_reach_the_optimum_from_any_start(seed, kernel):
         assert_optimal(problem, from_nonsense(problem, seed))
 
 
+def test_class_weights_are_multiplied_exactly():
+    X, y = [[0], [1], [2], [4.5], [3]], [0, 1, 0, 1, 1]
+    primal = sq.SoftMarginPrimal(X, y, C=0.1, class_weight={0: 0.1}, sample_weight=[0.7] * 5)
+    for problem in primal, primal.dual():
+        assert problem.solve().prove().alpha[0] == F(7, 1000)
+    # With ν = 1 the classes must weigh exactly the same.
+    proof = sq.NuSVCDual(X, y, nu=1, kernel="linear", class_weight="balanced").solve().prove()
+    assert list(proof.alpha) == [F(5, 4), F(5, 6), F(5, 4), F(5, 6), F(5, 6)]
+    proof = sq.NuSVCDual(X, y, nu=1, class_weight="balanced").solve().prove()
+    assert proof.upper - proof.lower < 1e-12
+
+
 def test_both_intercepts_of_two_sums_are_centred():
     # α = (1, 1) and w = 2 leave ρ − b ≥ 6 and ρ + b ≥ −2: each is at its only end.
     proof = sq.NuSVCDual([[1], [3]], [0, 1], kernel="linear", nu=1).solve().prove()

@@ -117,7 +117,7 @@ def _keep_problem(model: Any, problem: Any) -> None:
     """Give the estimator the formulation's weights and constraints, for an audit."""
     weights, alias = problem.sample_weight, None
     if isinstance(problem, Classification) and ((factors := problem._class_factors) != 1).any():
-        alias = weights / factors[(problem.signs > 0).astype(np.intp)]
+        alias = problem._given_weights
         if isinstance(problem, CSVC):  # NuSVC's class weights mean something else than NuSVCDual's
             model.class_weight = dict(zip(problem.classes.tolist(), factors.tolist(), strict=True))
             vars(model).update(class_weight_=factors)

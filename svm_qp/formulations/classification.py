@@ -38,10 +38,11 @@ class Classification(Formulation):
         classes, codes = as_labels(y, self._space.n)
         weights = as_weights(sample_weight, len(codes))
         factors = two_classes(classes, np.bincount(codes, weights), class_weight)
-        if class_weight is not None:
-            weights *= factors[codes]
-        self.classes, self.signs, self.sample_weight = classes, 2.0 * codes - 1, weights
-        self._class_factors = factors  # already in sample_weight; a saved solution keeps both
+        self.classes, self.signs = classes, 2.0 * codes - 1
+        self.sample_weight = weights if class_weight is None else weights * factors[codes]
+        # That product is rounded, so a proof and a saved solution go back to its parts.
+        self._given_weights, self._class_factors = weights, factors
+        self._balanced = isinstance(class_weight, str)
 
     @property
     def y(self) -> Array:

@@ -18,7 +18,7 @@ ON_THE_WORKERS = "A proof needs the rows in memory, not in a Dask array: solve o
 
 
 def stated(formulation: Any) -> SVM:
-    """The formulation's problem."""
+    """The formulation's problem, with its weights as the solvers have them."""
     kind = type(formulation)
     # A subclass from elsewhere may change the problem, and inherit the statement of another.
     if not kind.__module__.startswith(f"{__package__}.") and "_stated_loss" not in vars(kind):
@@ -44,6 +44,9 @@ def prove(formulation: Any, multipliers: Array, b: float, rho: float | None) -> 
     from svm_qp.proofs import svm
 
     problem = stated(formulation)
+    if hasattr(formulation, "_given_weights"):  # the prover multiplies them without rounding
+        class_weight: Any = "balanced" if formulation._balanced else formulation._class_factors
+        problem = replace(problem, weights=formulation._given_weights, class_weight=class_weight)
     y = np.array([b] if rho is None else [b, formulation._rho_sign * rho])
     proof = svm.prove(problem, _spread(formulation, problem, multipliers), y)
     if proof.x is None or proof.y is None:
@@ -107,7 +110,7 @@ def _layout(formulation: Any, problem: SVM) -> tuple[Array, Array]:
 
     A primal leaves out the rows of weight zero, and the constraints are rescaled.
     """
-    kept = (problem.weights > 0) | (formulation._view.width is None)
+    kept = (formulation.sample_weight > 0) | (formulation._view.width is None)
     kept = np.tile(kept, len(problem.loss.signs))
     scales = formulation._rows.units if problem.limits else np.empty(0)
     return np.append(kept, np.ones(len(scales), bool)), np.append(np.ones(kept.sum()), scales)

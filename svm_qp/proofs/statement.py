@@ -1,6 +1,7 @@
 """Problems as plain data: the user's own floats, on which no arithmetic has been done."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from svm_qp.base.arrays import Array, Matrix
 from svm_qp.kernels import Kernel
@@ -39,6 +40,9 @@ class SVM:
 
     The multipliers are in this order: the loss's, sign by sign; then one for each finite bound of
     the limits, row by row, the lower first.
+
+    A classifier's `class_weight` multiplies the `weights` of the rows of sign −1 and of sign +1.
+    "balanced" gives each of the two half of the total weight.
     """
 
     kernel: Kernel
@@ -46,6 +50,7 @@ class SVM:
     weights: Array
     loss: Loss
     limits: tuple[Limit, ...] = ()
+    class_weight: Array | Literal["balanced"] | None = None
 
 
 @dataclass(frozen=True, eq=False)

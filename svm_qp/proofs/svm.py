@@ -28,6 +28,7 @@ from svm_qp.proofs.numbers import (
     float_below,
     fraction,
     fractions,
+    vector,
     zeros,
 )
 from svm_qp.proofs.program import Box, Hessian, Program, combinations
@@ -121,7 +122,7 @@ def _dual(svm: SVM, K: Values, points: Array, read: Reading) -> Program:
     loss, sides = svm.loss, len(svm.loss.signs)
     signs, hard = exactly(loss.signs, read), math.isinf(loss.C)
     targets = exactly(np.broadcast_to(loss.targets, loss.signs.shape), read)
-    caps = exactly(svm.weights, read) * (0 if hard else read(loss.C))
+    caps = _row_weights(svm, read) * (0 if hard else read(loss.C))
     vectors = [sp.vstack([sp.diags_array(side) for side in loss.signs])]
     q, intercepts = [-read(loss.margin) - signs * targets], [signs]
     for limit in svm.limits:
@@ -148,6 +149,19 @@ def _dual(svm: SVM, K: Values, points: Array, read: Reading) -> Program:
         np.concatenate([*q, totals]),
         box.with_multipliers(np.zeros(len(sums), bool)),
     )
+
+
+def _row_weights(svm: SVM, read: Reading) -> Array:
+    """Each row's weight times that of its class."""
+    weights = exactly(svm.weights, read)
+    if svm.class_weight is None:
+        return weights
+    classes = (svm.loss.signs[0] > 0).astype(np.intp)
+    if isinstance(svm.class_weight, str):
+        factors = vector(weights.sum() / 2 / weights[classes == k].sum() for k in range(2))
+    else:
+        factors = exactly(svm.class_weight, read)
+    return weights * factors[classes]
 
 
 def _centred(program: Program, v: Array) -> Array:
