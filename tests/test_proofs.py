@@ -18,7 +18,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_breast_cancer, load_iris
 
 import svm_qp as sq
 from svm_qp.cli import main
@@ -262,6 +262,14 @@ def test_breast_cancer_within_a_second_of_modelled_work(settings, value, cancer,
     assert pickle.loads(pickle.dumps(proof)).objective == proof.objective
 
 
+def test_an_optimum_deep_inside_a_face_needs_no_pivots(cancer, monkeypatch):
+    monkeypatch.setattr(search.ActiveSet, "released", None)
+    problem = sq.OneClassDual(cancer[0][:, :5], kernel="linear")  # centred, so w = 0 and α = ν
+    proof = problem.solve().prove()
+    assert proof.objective == 0 and not proof.w.any() and sum(proof.alpha) == F(569, 2)
+    assert 0 <= min(proof.alpha) <= max(proof.alpha) <= 1
+
+
 # Brackets
 
 
@@ -305,6 +313,20 @@ def test_gaussian_brackets_hold_the_optimum_from_any_start(seed):
         x = proving.more_digits(problem, np.zeros(len(problem._view.q))).x.astype(float)
         value, proof = -problem.qp.objective(x), from_nonsense(problem, seed)
         assert -np.inf < proof.lower - 1e-12 <= value <= proof.upper + 1e-12 < np.inf
+
+
+def test_a_bracket_stops_correcting_once_its_balls_are_too_wide(monkeypatch):
+    sizes, solve = [], search.Basis.solve
+
+    def counted(basis, *sides, **options):
+        sizes.append(len(basis.core))
+        return solve(basis, *sides, **options)
+
+    solution = sq.KernelDual(*load_breast_cancer(return_X_y=True), C=np.inf).solve()
+    monkeypatch.setattr(search.Basis, "solve", counted)
+    proof = solution.prove()
+    assert proof.lower == pytest.approx(proof.upper, rel=1e-5)
+    assert max(sizes) <= 2 * len(solution.support)
 
 
 def test_a_loose_solution_has_a_wider_bracket(moons):

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq
 
-from svm_qp.base.arrays import Array
+from svm_qp.base.arrays import Array, count
 from svm_qp.proofs.basis import Basis
 from svm_qp.proofs.matrix import Exact
 from svm_qp.proofs.numbers import (
@@ -125,7 +125,10 @@ def _corrections(program: Program, g: Array, held: Array) -> Iterator[tuple[Arra
             for k in family:
                 moved[k] = program.c[k] - sign * families[k][0] * program.c[j]
         yield step, moved
-        if not ((wrong := _wrong_signs(program, moved)) & ~held[:n]).any():
+        wrong = _wrong_signs(program, moved) & ~held[:n]
+        # Where the balls are too wide to tell most signs, holding more rows only widens them.
+        uncertain = wrong & ~((moved > 0) | (moved < 0))[:n]
+        if not wrong.any() or count(uncertain) > count(held):
             return
 
 

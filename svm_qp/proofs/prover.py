@@ -16,7 +16,7 @@ from svm_qp.proofs.convexity import deficit, is_global, with_caps
 from svm_qp.proofs.kernels import Gaussian, RoundedGaussian, check_provable
 from svm_qp.proofs.numbers import ZERO, Reading, binary, float_above, float_below, support
 from svm_qp.proofs.program import Box, Program
-from svm_qp.proofs.search import Outcome, search
+from svm_qp.proofs.search import Adjust, Outcome, search
 from svm_qp.proofs.work import OutOfWork, allowance
 
 # Reading a float, or computing a kernel value, takes about 3 µs and 400 bytes.
@@ -82,7 +82,7 @@ def prove(
     restate: Callable[[Reading], Program],
     x: Array,
     y: Array,
-    adjust: Callable[[Array], Array] = lambda v: v,
+    adjust: Adjust = lambda v: v,
 ) -> Minimum:
     """The proof for a program in the decimal reading. `restate` gives it in another."""
     if isinstance(program.H.K, Gaussian):

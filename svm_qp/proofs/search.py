@@ -20,7 +20,7 @@ from typing import Any, Literal
 import numpy as np
 from flint import arb, fmpq
 
-from svm_qp.base.arrays import TINY, Array
+from svm_qp.base.arrays import TINY, Array, count
 from svm_qp.base.frozen import cached
 from svm_qp.proofs.basis import Basis
 from svm_qp.proofs.conditions import is_contradiction, is_ray, value_if_kkt
@@ -41,8 +41,10 @@ NUDGE = 2.0**-40  # small enough to leave a good guess good, and far above the b
 STRAY = 0.25  # a guess that puts more than this share of its basis out of bounds is a poor one
 STEP = 600_000.0  # nanoseconds of Python in a pivot, whatever the size
 
-# Where an entry is. One that has no bound and is not in the basis rests at zero.
+# Where an entry is. One that is neither on a bound nor in the basis rests where it was put.
 LOWER, UPPER, BASIC, RESTING = range(4)
+
+Adjust = Callable[[Array], Array]  # from one optimal v to another
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +58,11 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class ActiveSet:
-    """A place for each entry of v."""
+    """A place for each entry of v, and the values of any that are `resting`."""
 
     program: Program
     places: Array
+    resting: Any = ZERO
 
     @cached
     def basis(self) -> Basis:
@@ -70,7 +73,8 @@ class ActiveSet:
     def rest(self) -> Array:
         """v off the basis, and zero on it."""
         box, places = self.program.box, self.places
-        return np.select([places == LOWER, places == UPPER], [box.lower, box.upper], ZERO)
+        where = [places == LOWER, places == UPPER, places == RESTING]
+        return np.select(where, [box.lower, box.upper, self.resting], ZERO)
 
     @cached
     def conditions(self) -> tuple[Array, ...]:
@@ -103,7 +107,11 @@ class ActiveSet:
         kind = np.repeat(range(4), list(map(len, self.conditions)))[condition]
         j, places = np.concatenate(self.conditions)[condition], self.places.copy()
         places[j] = (LOWER, UPPER, BASIC, BASIC)[kind]
-        return ActiveSet(self.program, places), j, (1, -1, 1, -1)[kind]
+        return replace(self, places=places), j, (1, -1, 1, -1)[kind]
+
+    def near_point(self) -> Array:
+        """v, in balls."""
+        return self.rest + self.basis.solve(-self.program.gradient(_balls(self.rest)))[0]
 
     def point(self) -> Array:
         """v, exactly."""
@@ -118,9 +126,7 @@ class ActiveSet:
         return step + self.basis.solve(-(self.program @ step), exact=exact)[0]
 
 
-def search(
-    program: Program, x: Array, y: Array | None, adjust: Callable[[Array], Array] = lambda v: v
-) -> Outcome:
+def search(program: Program, x: Array, y: Array | None, adjust: Adjust = lambda v: v) -> Outcome:
     """The exact outcome, from a guess in floats. `adjust` may choose among the optima.
 
     It raises `OutOfWork` if the allowance, or the precision, runs out.
@@ -136,7 +142,8 @@ def guess(program: Program, x: Array, y: Array | None) -> tuple[ActiveSet, Array
     """The active set that floats suggest, with a non-singular basis, and v itself.
 
     Of an entry's distance to a bound and the push of g towards it, the optimum makes one zero: take
-    it to be the relatively smaller. Without y there is no g, and only distance counts.
+    it to be the relatively smaller. Without y there is no g, and only distance counts. Entries off
+    their bounds that would make the basis singular rest where they are.
     """
     box, n = program.box, program.n
     v = program.start(x, np.zeros(len(program.c) - n) if y is None else y)
@@ -151,14 +158,22 @@ def guess(program: Program, x: Array, y: Array | None) -> tuple[ActiveSet, Array
             push[part] /= terms[part].max(initial=TINY)
     inside = np.flatnonzero(room > np.maximum(push, NEAR))
     basis = Basis(program, inside[np.argsort(-room[inside], kind="stable")]).independent()
-    return _on_basis(basis, v), v
+    places = _on_basis(basis, v).places
+    places[np.setdiff1d(inside, basis.entries)] = RESTING
+    return ActiveSet(program, places, v), v
 
 
 def _attempt(
-    program: Program, x: Array, y: Array | None, adjust: Any, chance: random.Random
+    program: Program, x: Array, y: Array | None, adjust: Adjust, chance: random.Random
 ) -> Outcome | None:
+    """One run at the current precision; `None` if that is too low."""
     active, start = guess(program, x, y)
-    active = _pruned(active, start)
+    # Deep inside a face of optima, the path would take a pivot for each entry that rests.
+    if count(active.places == RESTING) > count(active.places == BASIC):
+        v = active.near_point()
+        if not (active.slacks(v, program.gradient(v)) < 0).any():
+            return _checked(active, adjust)
+    active = _pruned(_on_basis(active.basis, start), start)
     p, seen = _perturbation(active, start, chance), set()
     while (key := active.places.tobytes()) not in seen:  # only too few bits can bring one back
         seen.add(key)
@@ -168,9 +183,7 @@ def _attempt(
         v += active.rest
         g = program.gradient(v)
         if not len(failing := np.flatnonzero((slacks := active.slacks(v, g)) < 0)):
-            v = adjust(active.point())
-            value = value_if_kkt(program, v)
-            return None if value is None else Outcome("optimal", v, value)
+            return _checked(active, adjust)
         dg = program @ dv + p
         tau, condition = max(_roots(slacks, active.rates(dv, dg), failing))
         released, j, sign = active.released(condition)
@@ -188,6 +201,13 @@ def _attempt(
     return None
 
 
+def _checked(active: ActiveSet, adjust: Adjust) -> Outcome | None:
+    """The set's point, if it is exactly optimal."""
+    v = adjust(active.point())
+    value = value_if_kkt(active.program, v)
+    return None if value is None else Outcome("optimal", v, value)
+
+
 def _pruned(active: ActiveSet, start: Array) -> ActiveSet:
     """The set without the basic entries that it puts out of bounds, for as long as they are many.
 
@@ -196,8 +216,7 @@ def _pruned(active: ActiveSet, start: Array) -> ActiveSet:
     """
     program = active.program
     while True:
-        (v,) = active.basis.solve(-program.gradient(_balls(active.rest)))
-        entries = active.basis.entries
+        v, entries = active.near_point(), active.basis.entries
         outside = (program.box.clip(v) != v)[entries]
         if outside.sum() <= STRAY * len(entries):
             return active
@@ -205,7 +224,7 @@ def _pruned(active: ActiveSet, start: Array) -> ActiveSet:
 
 
 def _on_basis(basis: Basis, v: Array) -> ActiveSet:
-    """The set with this basis, and every other entry on the bound that is nearest to v."""
+    """The set with this basis, and every other entry on its bound nearest to v, or else at zero."""
     box = basis.program.box
     places = np.where(box.nearer_lower(v), LOWER, np.where(box.has_upper, UPPER, RESTING))
     places[basis.entries] = BASIC
