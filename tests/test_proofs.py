@@ -590,6 +590,10 @@ def test_hulls_that_meet_only_by_rounding():
     proof = replace(touching, formulation=sq.HardMarginPrimal(X, [0, 0, 1, 1])).prove()
     assert not proof.exact and proof.weights is None and "separable" in proof.note
     assert proof.lower <= 2 / F(4, 10**17) ** 2 <= proof.upper < np.inf
+    steep = sq.WeightConstraint([1], lower=1e18)
+    problem = sq.HardMarginPrimal(X, [0, 0, 1, 1]).subject_to(steep=steep)
+    proof = replace(touching, formulation=problem).prove()
+    assert proof.lower <= 10**36 / 2 <= proof.upper
 
 
 # More digits

@@ -76,7 +76,9 @@ def prove_inseparable(formulation: Any, weights: Array) -> Proof:
 
     if not hasattr(formulation, "_space"):
         raise UnsupportedError(ON_THE_WORKERS)
-    return svm.prove_inseparable(replace(stated(formulation), limits=()), weights)
+    proof = svm.prove_inseparable(replace(stated(formulation), limits=()), weights)
+    # If the classes are separable after all, constraints can raise the optimal value.
+    return replace(proof, upper=np.inf) if _constraints(formulation) else proof
 
 
 def more_digits(formulation: Any, start: Array) -> Digits | None:
