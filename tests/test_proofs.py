@@ -653,6 +653,10 @@ def test_the_command(capsys, monkeypatch):
         proof = pair["proof"]
         assert proof["lower"] <= F(proof["objective"]) <= proof["upper"]
         assert [float(F(x)) for x in proof["w"]] == pytest.approx(pair["w"])
+    status, shown, _ = run("iris", "-C", "inf")
+    assert status == 1 and "coincide exactly" in shown
+    proof = json.loads(run("iris", "-C", "inf", "--json")[1])["proof"]
+    assert sum(map(F, proof["weights"])) == 2 and len(proof["point"]) == 4
     monkeypatch.delattr(sq.Formulation, "solve")
     status, _, error = run("iris", "--kernel", "sigmoid")
     assert status == 1 and "cannot be proved" in error

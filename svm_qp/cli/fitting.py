@@ -143,10 +143,14 @@ def _picture(job: Job) -> str:
 
 
 def _report_failure(options: Any, pair: str, error: SVMQPError) -> None:
-    """Name the pair in the error, and give --json and --plot what there is."""
+    """Name the pair in the error, and give --json, --prove and --plot what there is."""
     if pair:
         error.args = (f"For {pair}, counting only their rows: {error}",)
-    if options.json:
-        show(options, {"status": type(error).__name__, "verified": False, "error": str(error)}, "")
+    record = {"status": type(error).__name__, "verified": False, "error": str(error)}
+    if options.prove and isinstance(error, NotSeparableError):
+        proof = error.witness.prove()
+        show(options, record | {"proof": proof_record(proof)}, proof)
+    elif options.json:
+        show(options, record, "")
     if options.plot and isinstance(error, NotSeparableError):
         draw(options.plot, "witness", {pair: error.witness})

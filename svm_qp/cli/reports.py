@@ -36,7 +36,8 @@ def solution_record(solution: Solution) -> dict[str, Any]:
 
 def proof_record(proof: Proof) -> dict[str, Any]:
     """One proof. An exact number is the text "p/q", since JSON's numbers would round it."""
-    exact = {name: _ratios(getattr(proof, name)) for name in ("objective", "b", "w")}
+    names = ("objective", "b", "w") if proof.weights is None else ("weights", "point")
+    exact = {name: _ratios(getattr(proof, name)) for name in names}
     bounds = {"lower": proof.lower, "upper": proof.upper}
     return {**bounds, "exact": proof.exact, **exact, "note": proof.note or None}
 
