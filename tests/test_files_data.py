@@ -201,7 +201,19 @@ def test_a_first_column_that_counts_is_not_enough_to_be_a_kernel(read):
 
 @pytest.mark.parametrize("cells", [[7, 3, 9], ["A-7", "A-3", "B"], [1.0, 2.0, 3.0]])
 @pytest.mark.parametrize(
-    "name", ["id", "ID", "PassengerId", "patient_id", "userid", "Row No.", "id_client", "index"]
+    "name",
+    [
+        "id",
+        "ID",
+        "PassengerId",
+        "patient_id",
+        "userid",
+        "Row No.",
+        "id_client",
+        "index",
+        "IDNumber",
+        "sample_ids",
+    ],
 )
 def test_an_id_is_left_out(read, name, cells):
     data = read(pd.DataFrame({"a": [1, 2, 3], name: cells, "y": Y}).to_csv(index=False))
@@ -219,6 +231,19 @@ def test_an_id_is_left_out(read, name, cells):
 def test_a_feature_is_not_taken_for_an_id(read, name, cells):
     data = read(pd.DataFrame({"a": [1, 2, 3], name: cells, "y": Y}).to_csv(index=False))
     assert (data.names, data.ids) == (("a", name), ())
+
+
+def test_an_id_in_the_last_column_is_not_the_label(read):
+    table = "a,y,id\n0.5,1,7\n1.5,0,8\n2.5,1,9\n"
+    data = read(table)
+    assert (data.names, data.ids, data.y.tolist()) == (("a",), ("id",), [1, 0, 1])
+    assert read(table, label="id").y.tolist() == [7, 8, 9]
+    assert read(table, width=1, label_optional=True).y.tolist() == [1, 0, 1]
+
+
+def test_an_id_is_kept_for_a_nameless_model_that_needs_it(read):
+    data = read("id,a,y\n7,0.5,1\n8,1.5,0\n", label="y", width=2)
+    assert (data.names, data.ids) == (("id", "a"), ())
 
 
 def test_a_long_tables_id_is_judged_on_all_its_rows(read):

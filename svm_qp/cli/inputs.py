@@ -36,7 +36,8 @@ def read_training(options: Any, target: str = "any") -> Dataset:
     """DATA, to fit on. A label column taken by default is named, in case it is wrong."""
     data = read(options, options.data, target=target)
     if options.label is None and data.names and "label" in data.reading:
-        say(f"The label is the last column, {data.reading['label']!r}; --label chooses another.")
+        column = "column that is not an id" if data.ids else "column"
+        say(f"The label is the last {column}, {data.reading['label']!r}; --label chooses another.")
     return data
 
 

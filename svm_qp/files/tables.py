@@ -17,8 +17,9 @@ TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
 # A name in `_words`. "id" must be a word of its own, or follow what rows commonly stand for, so
 # that "humid" and "lipid" are features.
 ID = re.compile(
-    r"(.+ )?(id|uuid|guid|identifier)( no| nr| number)?|id .+|index|idx"
-    r"|(row|record|sample|serial|case|user|customer|patient|subject) ?(id|no|nr|number)"
+    r"(.+ )?(ids?|uuid|guid|identifier)( no| nr| number)?|id .+|index|idx"
+    r"|(row|record|sample|serial|case|user|customer|patient|subject|order|product|item)"
+    r" ?(id|no|nr|number)"
 )
 
 
@@ -39,8 +40,10 @@ def _read(text: str, reading: Reading, whole: str | None = None) -> Dataset:
     numbered = [str(at + 1) for at in range(cells.shape[1])]
     cells.columns = list(map(repr, header)) if header else numbered
     ids = _ids(cells, header) if header and not reading.names else []
-    label = _label(header, numbered, len(numbered) - len(ids), reading)
+    label = _label(header, numbered, ids, reading)
     ids = [at for at in ids if at != label]
+    if len(numbered) - (label is not None) == reading.width:  # the model was fitted on them too
+        ids = []
     features = _features(header, len(numbered), label, ids, reading)
     used = features if label is None or reading.target == "text" else [*features, label]
     mark = reading.decimal or parse.decimal_mark(cells.iloc[:, used], separator)
@@ -90,7 +93,8 @@ def _ids(cells: pd.DataFrame, header: list[str]) -> list[int]:
 
 def _words(name: str) -> str:
     """A name in lower case, with spaces between its words: "PassengerId" is "passenger id"."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+    parted = re.sub("(?<=[a-z])(?=[A-Z])|(?<=ID)(?=[A-Z][a-z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", parted)).lower()
 
 
 def _identifies(column: pd.Series) -> bool:
@@ -100,15 +104,17 @@ def _identifies(column: pd.Series) -> bool:
 
 
 def _label(
-    header: list[str] | None, numbered: list[str], usable: int, reading: Reading
+    header: list[str] | None, numbered: list[str], ids: list[int], reading: Reading
 ) -> int | None:
-    """The label's column, if the table has one. `usable` columns are not ids."""
+    """The label's column, if the table has one."""
+    usable = [at for at in range(len(numbered)) if at not in ids]
     by_position = reading.label_optional and not reading.names
-    if by_position and usable == reading.width:
+    if by_position and len(usable) == reading.width:
         return None
     if reading.label is None:
         unknown = reading.target == "none" or (reading.names and not by_position)
-        return None if unknown else len(numbered) - 1
+        last = usable[-1] if len(usable) > 1 else len(numbered) - 1  # a feature must be left
+        return None if unknown else last
     at = _find(header, [reading.label]).get(reading.label)
     if at is None and reading.label in numbered and not (reading.label_optional and reading.names):
         return numbered.index(reading.label)
