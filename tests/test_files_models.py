@@ -281,3 +281,16 @@ def test_a_zero_based_model_whose_support_vectors_lack_index_0(path):
     model.save(path, format="libsvm")
     assert_array_equal(sq.load(path).predict(NEW), expected)
     assert_array_equal(svm_predict(path, NEW, zero_based=True), expected)
+
+
+@pytest.mark.parametrize(
+    ("gamma", "rho", "coefficient", "cause"),
+    [(0, 0, 1, "gamma is 0"), (1, "-nan", 1, "NaN"), (1, 0, "inf", "NaN or infinity")],
+)
+def test_a_degenerate_libsvm_model_is_refused(gamma, rho, coefficient, cause, tmp_path):
+    (tmp_path / "model").write_text(
+        f"svm_type nu_svc\nkernel_type rbf\ngamma {gamma}\nnr_class 2\ntotal_sv 2\nrho {rho}\n"
+        f"label 0 1\nnr_sv 1 1\nSV\n{coefficient} 0:2\n-1 0:1\n"
+    )
+    with pytest.raises(ValueError, match=f"cannot be read: .*{cause}"):
+        sq.load(tmp_path / "model")

@@ -79,6 +79,11 @@ def decode(content: bytes) -> Any:
         raise NotImplementedError(f"its kernel is not one of {', '.join(KERNELS.values())}.")
     types = {"degree": int, "gamma": float, "coef0": float}
     parameters = {key: kind(*header[key]) for key, kind in types.items() if key in header}
+    if parameters.get("gamma") == 0:
+        raise NotImplementedError(
+            "its gamma is 0, so its kernel is constant. That is svm-train's default when the only "
+            "index is 0: give it -g."
+        )
     model = FAMILY[str(_key(TYPES, *header["svm_type"]))](kernel=name, **parameters)
     counts, rho = np.array(header.get("nr_sv", [len(rows)]), int), np.array(header["rho"], float)
     if not len(rows) == counts.sum() == int(*header["total_sv"]) or len(rho) != k * (k - 1) // 2:
@@ -87,6 +92,10 @@ def decode(content: bytes) -> Any:
     vectors = sp.csr_array(load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)[0])
     support, vectors, width, reading = _support(vectors, precomputed=name == "precomputed")
     coefficients = np.array([row[: k - 1] for row in rows], float).reshape(-1, k - 1).T
+    if not (np.isfinite(coefficients).all() and np.isfinite(rho).all()):
+        raise NotImplementedError(
+            "it holds NaN or infinity, as svm-train writes when a ν-SVC has no margin."
+        )
     kernel = Kernel.from_name(name, **parameters)
     expansion = Expansion(kernel, support, vectors, counts, coefficients, -rho)
     if "class_weight" in model.get_params():
