@@ -165,3 +165,9 @@ def test_the_names_of_x_do_not_order_mapped_features(overlap):
     rule = sq.WeightConstraint(X[["c", "b", "a"]][:1], lower=0)
     with pytest.raises(ValueError, match="feature_map"):
         sq.SoftMarginPrimal(X, overlap[1], feature_map=np.square).subject_to(rule=rule)
+
+
+def test_w_as_a_column_of_a_frame_goes_by_its_names(overlap):
+    problem = sq.SoftMarginPrimal(pd.DataFrame(overlap[0], columns=list("abc")), overlap[1])
+    w = pd.DataFrame({"weight": problem.solve().w}, index=list("abc"))
+    assert problem.check(w=w.sort_values("weight")).ok and problem.check(w=w[::-1]).ok

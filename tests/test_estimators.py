@@ -280,3 +280,11 @@ def test_a_failed_fit_changes_nothing(model, fault, error, moons):
             start.fit(*other)
         assert vars(start).keys() == before.keys()
         assert all(value is before[name] for name, value in vars(start).items())
+
+
+def test_an_assigned_intercept_does_not_reach_score_samples(overlap):
+    X = overlap[0]
+    model = sq.OneClassSVM().fit(X)
+    before = model.score_samples(X)
+    model.intercept_ = model.intercept_ + 5
+    assert (model.score_samples(X) == before).all()

@@ -38,7 +38,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
     @property
     def offset_(self) -> Array:
         """`score_samples` less `decision_function`."""
-        return -self.intercept_
+        return -self._expansion.intercepts
 
     @row_wise
     def decision_function(self, X: Any) -> Array:

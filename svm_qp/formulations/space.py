@@ -90,6 +90,8 @@ class Space:
 
     def like_w(self, values: Any, name: str) -> Any:
         """A Series, or a data frame's columns, in the order of w's entries."""
+        if hasattr(values, "iloc") and values.shape[1:] == (1,) and len(values) == self.width > 1:
+            values = values.iloc[:, 0]  # w as a column, with the names down the side
         if self.feature_map is None:
             return by_name(values, self.names, name)
         labels = tuple(values.keys()) if hasattr(values, "iloc") else ()
