@@ -459,6 +459,9 @@ def test_each_exact_condition_can_fail():
         assert holds(kkt, v, **row) is None
     assert holds(kkt, [0, 2, -1], q=[0, 1], **row) is None
     assert holds(kkt, [0, 2, 1], lb=[1, 0], **row) is None
+    program = program_of(sq.QP([[1]], [-9], lb=0, ub=1))
+    crossed = replace(program, box=replace(program.box, lower=exactly([2], decimal)))
+    assert kkt(program, exactly([1], decimal)) and kkt(crossed, exactly([1], decimal)) is None
     assert holds(ray, [0, 1]) and not holds(ray, [1, 1]) and not holds(ray, [0, -1])
     for stop in row, {"ub": 5}, {"A": [[0, -1]], "b": [0]}:
         assert not holds(ray, [0, 1], **stop)

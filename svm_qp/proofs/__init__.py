@@ -1,8 +1,18 @@
 """Proofs about an optimum, from the raw data, in rational and ball arithmetic.
 
-A problem comes in as the plain data of `statement.py`. `svm.py` and `qp.py` turn it into the one
-`Program`, and `prover.py` proves what it can about that. Those modules load python-flint, so
-import them on use; the names here do not.
+In reading order:
+
+    statement.py    a problem, as the user's own floats
+    svm.py, qp.py   each turns its statement into the one `Program`
+    program.py      that problem, on the arithmetic of `numbers.py`, `matrix.py` and `kernels.py`
+    prover.py       what to prove about it, by one of the next two
+    conditions.py   an exact optimum: the KKT conditions, which suffice given `convexity.py`
+    bracket.py      bounds, by weak duality
+    search.py       finds what `conditions.py` tests, so a fault in it cannot make a proof false
+    basis.py        solves equations for the search, and in balls for the bracket
+    work.py         stops a proof that would take too long
+
+Most of them load python-flint, so import them on use; the names here do not.
 """
 
 from svm_qp.proofs.proof import Digits, Proof

@@ -1,7 +1,12 @@
 """Bounds on the minimum from any point, however poor, by weak duality.
 
 A feasible x₀ gives the upper bound f(x₀). For the lower one take any v = (x₀ + e, y), with y
-within its bounds, and its gradient g. If H + diag(δ) is positive semidefinite, every feasible x has
+within its bounds, and its gradient g. Every feasible x has f(x) ≥ L(x) = f(x) − yᵀ(r − Cx). This
+Lagrangian is quadratic, with the gradient g at x₀ + e. Expand it there, once at x and once at x₀:
+
+    L(x) = L(x₀) − ½eᵀHe + gᵀ(x − x₀) + ½dᵀHd,    d = x − x₀ − e.
+
+If H + diag(δ) is positive semidefinite (δ = 0 for a convex problem), dᵀHd ≥ −Σδⱼdⱼ², and so
 
     f(x) ≥ f(x₀) − ½eᵀHe − yᵀ(r − Cx₀) + Σⱼ [gⱼ(xⱼ − x₀ⱼ) − ½δⱼ(xⱼ − x₀ⱼ − eⱼ)²].
 
@@ -46,8 +51,7 @@ def bracket(program: Program, x: Array, y: Array, deficits: Array) -> tuple[floa
     """Floats below and above the minimum. Both are infinite if no x is feasible."""
     n = program.n
     v = program.start(x, y)
-    crossed = program.box.closed & (program.box.lower > program.box.upper)
-    if crossed.any() or (feasible := _nearest_feasible(program, v[:n])) is None:
+    if program.box.is_empty or (feasible := _nearest_feasible(program, v[:n])) is None:
         return math.inf, math.inf
     v[:n] = feasible
     with precision(BITS):
@@ -66,12 +70,16 @@ def bracket(program: Program, x: Array, y: Array, deficits: Array) -> tuple[floa
 def _greatest_fall(
     program: Program, v: Array, g: Array, step: Array, moved: Array, deficits: Array
 ) -> Any:
-    """How far below f(x₀) the formula at v + step, whose gradient is `moved`, lets f fall."""
+    """How far below f(x₀) the formula at v + step, whose gradient is `moved`, lets f fall.
+
+    It is `None` unless the formula certainly holds and is finite. The multipliers' part of g is
+    r − Cx₀.
+    """
     n, box = program.n, program.box
     y, e = (v + step)[n:], step[:n]
     unbounded = _wrong_signs(program, moved).any() or not box.closed[support(deficits)].all()
-    unfixed = box.fixed[support(e)].any()  # δ does not answer for those variables
-    if unbounded or unfixed or not (y[box.has_lower[n:]] >= 0).all():
+    moves_fixed = box.fixed[support(e)].any()  # convexity was tested without those variables
+    if unbounded or moves_fixed or not (y[box.has_lower[n:]] >= 0).all():
         return None
     ends = []
     for bound, exists in (box.lower, box.has_lower), (box.upper, box.has_upper):
@@ -120,6 +128,8 @@ def _corrections(program: Program, g: Array, held: Array) -> Iterator[tuple[Arra
         basis = Basis(program, np.flatnonzero(held)).independent()
         (step,) = basis.solve(np.append(-g[:n], zeros(len(g) - n)))
         moved = g + program @ step
+        # Those zeros come out as balls around zero, which have no sign. Write them exactly, and
+        # with them each relative's g, since (Mv)ⱼ = −cⱼ.
         for j in basis.entries[basis.entries < n].tolist():
             sign, family = families[j]
             for k in family:

@@ -3,23 +3,20 @@
 from flint import fmpq
 
 from svm_qp.base.arrays import Array
-from svm_qp.proofs.numbers import over_one_denominator
 from svm_qp.proofs.program import Program
 
 
 def value_if_kkt(program: Program, v: Array) -> fmpq | None:
     """f(x) if v meets the KKT conditions exactly, and otherwise `None`."""
     box = program.box
-    if (box.clip(v) != v).any():
+    if box.is_empty or (box.clip(v) != v).any():
         return None
     can_fall = ~box.has_lower | (v != box.lower)
     can_rise = ~box.has_upper | (v != box.upper)
-    whole, denominator = over_one_denominator(v)  # which scales g, and leaves its signs
-    c = program.c * denominator
-    g = program @ whole + c
+    g, denominator = program.scaled_gradient(v)
     if (can_rise & (g < 0)).any() or (can_fall & (g > 0)).any():
         return None
-    return program.objective(whole, g, c) / denominator**2
+    return program.objective(v * denominator, g, program.c * denominator) / denominator**2
 
 
 def is_ray(program: Program, d: Array) -> bool:

@@ -13,11 +13,11 @@ from flint import fmpq, fmpz, fmpz_mat
 
 from svm_qp.base.arrays import Array
 from svm_qp.base.errors import NonConvexError, UnsupportedError
-from svm_qp.proofs.numbers import length, over_one_denominator, support, vector, zeros
+from svm_qp.proofs.numbers import length, support, vector, zeros
 from svm_qp.proofs.program import Program
 from svm_qp.proofs.work import CALL, ENTRY, OutOfWork, allowance, spend
 
-ROUNDING = fmpq(1, 100)  # of the diagonal: float32's errors, summed along a row, stay below this
+MAX_DEFICIT = fmpq(1, 100)  # of the diagonal: float32's errors, summed along a row, stay below it
 FACTOR_BITS = 56  # L's entries are below 2, so this holds their floats' digits in an int64
 MAX_POINTS = 1_000  # L and R take seconds at this size, and grow as its cube
 ELIMINATION_SECONDS = 1.0  # short, since it is wasted on a matrix that rounding made indefinite
@@ -35,7 +35,7 @@ def deficit(program: Program) -> Array:
         )
     block = H.block(curved)
     shortfall = _shortfall(block)
-    if shortfall is None or (shortfall > _diagonal(block) * ROUNDING).any():
+    if shortfall is None or (shortfall > _diagonal(block) * MAX_DEFICIT).any():
         raise NonConvexError(
             "The Hessian (P, or the kernel's matrix) has a negative eigenvalue, beyond what "
             "rounding explains, so a KKT point cannot be proved optimal."
@@ -56,19 +56,19 @@ def is_global(program: Program, v: Array) -> bool:
     movable = np.flatnonzero(_movable(program) & ~H.flat)
     if not len(movable):
         return True
-    whole, denominator = over_one_denominator(v)
-    g = program @ whole + program.c * denominator
+    g, denominator = program.scaled_gradient(v)
     # An equality with a flat variable in it says nothing about the step in the curved ones.
     loose = program.C.T.touched(np.flatnonzero(_movable(program) & H.flat))
     A = program.C.block(np.setdiff1d(np.flatnonzero(~box.has_lower[n:]), loose), movable)
+    # In integers, with bits to spare, since the last term is rounded down.
     block, sums = H.block(movable) * 2**FACTOR_BITS, A.transpose() * A
-    block += sums * (max(_diagonal(block)) // max(1, *_diagonal(sums)))
-    unit = 2 * 2**FACTOR_BITS / H.scale
+    unit = H.scale / 2**FACTOR_BITS
+    rho = max(_diagonal(block)) // max(1, *_diagonal(sums))  # as large as H
+    block += sums * rho
     for at, j in enumerate(movable.tolist()):
         if box.closed[j]:
-            block[at, at] += (
-                abs(g[j]) * unit / (box.upper[j] - box.lower[j])
-            ).floor() // denominator
+            curvature = 2 * abs(g[j]) / (box.upper[j] - box.lower[j])
+            block[at, at] += (curvature / unit).floor() // denominator
     shortfall = _shortfall(block)
     return shortfall is not None and not len(support(shortfall))
 

@@ -20,7 +20,7 @@ from svm_qp.base.arrays import Array, Matrix
 from svm_qp.base.frozen import cached
 from svm_qp.proofs.kernels import Given, Products, Values
 from svm_qp.proofs.matrix import Exact
-from svm_qp.proofs.numbers import Reading, binary, exactly, zeros
+from svm_qp.proofs.numbers import Reading, binary, exactly, over_one_denominator, zeros
 from svm_qp.proofs.work import ENTRY, spend
 
 
@@ -98,6 +98,11 @@ class Box:
         """Marks the entries with both bounds."""
         return self.has_lower & self.has_upper
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether some lower bound is above its upper one."""
+        return bool((self.closed & (self.lower > self.upper)).any())
+
     @cached
     def fixed(self) -> Array:
         """Marks the entries whose bounds are equal."""
@@ -130,6 +135,11 @@ class Program:
     def gradient(self, v: Array) -> Array:
         """g."""
         return self @ v + self.c
+
+    def scaled_gradient(self, v: Array) -> tuple[Array, Any]:
+        """d·g and d, the common denominator of a rational v. It spares reducing long fractions."""
+        whole, denominator = over_one_denominator(v)
+        return self @ whole + self.c * denominator, denominator
 
     def objective(self, v: Array, g: Array, c: Array) -> Any:
         """f(x), from g = Mv + c: since vᵀMv = xᵀHx, no product with H is needed."""

@@ -14,7 +14,7 @@ from svm_qp.kernels import Kernel, Linear, Precomputed
 from svm_qp.proofs.bracket import bracket
 from svm_qp.proofs.convexity import deficit, is_global, with_caps
 from svm_qp.proofs.kernels import Gaussian, RoundedGaussian, check_provable
-from svm_qp.proofs.numbers import ZERO, Reading, binary, float_above, float_below, support
+from svm_qp.proofs.numbers import Reading, binary, float_above, float_below, support, zeros
 from svm_qp.proofs.program import Box, Program
 from svm_qp.proofs.search import Adjust, Outcome, search
 from svm_qp.proofs.work import OutOfWork, allowance
@@ -135,7 +135,7 @@ def _bracketed(
     brackets = []
     for program in programs:
         bounded, v = _rows_as_bounds(program, np.append(x, y))
-        shifts = np.full(program.n, ZERO) if deficits is None else deficits
+        shifts = zeros(program.n) if deficits is None else deficits
         brackets.append(bracket(bounded, x, v[program.n :], shifts))
     lowers, uppers = zip(*brackets, strict=True)
     if min(lowers) == math.inf:
@@ -153,7 +153,8 @@ def _rows_as_bounds(program: Program, v: Array) -> tuple[Program, Array]:
     The bound then takes over the row's multiplier.
     """
     C, n, v = program.C, program.n, v.copy()
-    box = Box(*(getattr(program.box, part).copy() for part in Box.__dataclass_fields__))
+    old = program.box
+    box = Box(old.lower.copy(), old.upper.copy(), old.has_lower.copy(), old.has_upper.copy())
     single = (np.bincount(C.rows, minlength=C.shape[0]) == 1) & box.has_lower[n:]
     for at in np.flatnonzero(single[C.rows]):
         i, j, slope = n + C.rows[at], C.columns[at], C.integers[at] * C.scale
@@ -167,6 +168,8 @@ def _rows_as_bounds(program: Program, v: Array) -> tuple[Program, Array]:
 
 
 def _same(one: Program, other: Program) -> bool:
+    """Whether two readings of one problem gave the same numbers."""
+
     def numbers(program: Program) -> list[object]:
         V, C, box = program.H.V, program.C, program.box
         return [*program.c, *box.lower, *box.upper, V.scale, *V.integers, C.scale, *C.integers]

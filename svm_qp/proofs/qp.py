@@ -16,7 +16,6 @@ from svm_qp.proofs.numbers import (
     exactly,
     fraction,
     fractions,
-    over_one_denominator,
     zeros,
 )
 from svm_qp.proofs.program import Box, Hessian, Program, combinations
@@ -72,8 +71,8 @@ def digits_of(program: Program, outcome: Outcome) -> Digits:
     """An outcome in a QP's terms."""
     n, v = program.n, outcome.v
     if outcome.status == "optimal":
-        whole, denominator = over_one_denominator(v)
-        z_box = -(program @ whole + program.c * denominator)[:n] / denominator
+        g, denominator = program.scaled_gradient(v)
+        z_box = -g[:n] / denominator
     else:
         z_box = zeros(n) - program.C.T @ v[n:]
     parts = *np.split(v, [n, n + count(program.box.has_lower[n:])]), z_box
