@@ -521,6 +521,23 @@ def test_nearly_convex_brackets_hold_the_global_minimum(seed):
     assert proof.lower - 1e-12 <= least <= proof.upper + 1e-12
 
 
+def test_a_nearly_convex_qp_whose_rows_bound_it(overlap):
+    # The middle of the simplex is a saddle. The minimum is at its corners.
+    P = [[1, 1.0000000001], [1.0000000001, 1]]
+    for sign, bound in (1, {"lb": 0}), (-1, {"ub": 0}), (1, {"G": -np.eye(2), "h": [0, 0]}):
+        m = sq.QP(P, [0, 0], A=[[sign, sign]], b=[1], **bound).matrices()
+        proof = exact_qp.prove(Quadratic(*m), np.full(2, sign / 2), 0 * m.h, -np.ones(1))
+        assert 0.5 - 1e-8 < proof.lower <= F(1, 2) <= proof.upper < 0.5 + 1e-8
+    m = sq.QP(P, [0, 0], G=[[-1, -1]], h=[-1], lb=0).matrices()  # this row bounds nothing
+    with pytest.raises(sq.NonConvexError, match="only up to rounding"):
+        exact_qp.prove(Quadratic(*m), np.full(2, 0.5), np.ones(1), m.b)
+    X, y = (part[:30] for part in overlap)
+    m = sq.WolfeDual(X + 2 * y[:, None], y, C=np.inf).qp.matrices()
+    qp = sq.QP(m.P, m.q, G=-np.eye(30), h=np.zeros(30), A=m.A, b=m.b)  # as written for cvxopt
+    proof = qp.solve().prove()
+    assert assert_kkt(qp, proof) == proof.objective
+
+
 def test_refusals(moons):
     X, y = moons
 

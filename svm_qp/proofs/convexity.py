@@ -73,17 +73,37 @@ def is_global(program: Program, v: Array) -> bool:
     return shortfall is not None and not len(support(shortfall))
 
 
+def with_implied_bounds(program: Program) -> Program:
+    """The same feasible set, with the bounds that a row implies, as Σx = 1 does for x ≥ 0.
+
+    If each term of Σaⱼxⱼ ≤ r is least at a bound, none can exceed that by more than is left of r.
+    """
+    C, n, old = program.C, program.n, program.box
+    box = old.copy()
+    spend(len(C.rows), 8 * CALL, C.bits, C.bits)
+    for sign, holds in (1, np.ones(C.shape[0], bool)), (-1, ~old.has_lower[n:]):  # = is ≤ and ≥
+        slopes = C.integers * (sign * C.scale)
+        rising = slopes > 0
+        ends = np.where(rising, old.lower[C.columns], old.upper[C.columns])
+        holds[C.rows[~np.where(rising, old.has_lower[C.columns], old.has_upper[C.columns])]] = False
+        left = sign * program.c[n:]
+        np.subtract.at(left, C.rows, slopes * ends)
+        for at in np.flatnonzero(holds[C.rows] & ~old.closed[C.columns]):
+            box.narrow(C.columns[at], ends[at] + left[C.rows[at]] / slopes[at], above=rising[at])
+    return replace(program, box=box)
+
+
 def with_caps(program: Program, v: Array, deficits: Array) -> Program:
     """A hard margin's dual with caps that leave its minimum as it is; any other program unchanged.
 
-    Let the constraints be x ≥ 0 and Cx = 0, and let v = (x₀, y) have x₀ ≥ 0 and the margins
-    (Mv)ⱼ ≥ m > 0. With H′ = H + diag(δ) and S = Σx, a feasible x has x₀ᵀH′x ≥ mS. By Cauchy and
+    Let x ≥ 0 and r = 0, and let v = (x₀, y) be within its bounds, with the margins (Mv)ⱼ ≥ m > 0.
+    Write H′ = H + diag(δ) and S = Σx. A feasible x has yᵀCx ≤ 0, so x₀ᵀH′x ≥ mS. By Cauchy and
     Schwarz, f(x) ≥ ½(m²/x₀ᵀH′x₀ − max δ)S² − S·max|q|, which exceeds f(0) once S is large enough.
     """
     n, box, movable = program.n, program.box, _movable(program)
     x = v[:n]
     cone = box.has_lower[:n].all() and (box.lower == 0).all() and (x[~movable] == 0).all()
-    if not cone or box.has_lower[n:].any() or len(support(program.c[n:])) or not movable.any():
+    if not cone or len(support(program.c[n:])) or not movable.any():
         return program
     margin, square = min((program @ v)[:n][movable]), x @ (program.H @ x + deficits * x)
     if not margin > 0 or not margin**2 > max(deficits) * square > 0:

@@ -84,6 +84,19 @@ class Box:
             np.append(self.has_upper, np.zeros(m, bool)),
         )
 
+    def copy(self) -> "Box":
+        """A box to `narrow`, before any of its cached marks is read."""
+        return Box(
+            self.lower.copy(), self.upper.copy(), self.has_lower.copy(), self.has_upper.copy()
+        )
+
+    def narrow(self, j: int, bound: Any, *, above: bool) -> None:
+        """Bound vⱼ from above, or from below, unless it has a tighter bound there."""
+        if above and not (self.has_upper[j] and self.upper[j] < bound):
+            self.upper[j], self.has_upper[j] = bound, True
+        if not above and not (self.has_lower[j] and self.lower[j] > bound):
+            self.lower[j], self.has_lower[j] = bound, True
+
     def clip(self, v: Array) -> Array:
         """The nearest point inside."""
         v = np.where(self.has_lower & (v < self.lower), self.lower, v)

@@ -12,10 +12,10 @@ from svm_qp.base.arrays import Array, Matrix
 from svm_qp.base.errors import InfeasibleError, NonConvexError, UnboundedError, UnsupportedError
 from svm_qp.kernels import Kernel, Linear, Precomputed
 from svm_qp.proofs.bracket import bracket
-from svm_qp.proofs.convexity import deficit, is_global, with_caps
+from svm_qp.proofs.convexity import deficit, is_global, with_caps, with_implied_bounds
 from svm_qp.proofs.kernels import Gaussian, RoundedGaussian, check_provable
 from svm_qp.proofs.numbers import Reading, binary, float_above, float_below, support, zeros
-from svm_qp.proofs.program import Box, Program
+from svm_qp.proofs.program import Program
 from svm_qp.proofs.search import Adjust, Outcome, search
 from svm_qp.proofs.work import OutOfWork, allowance
 
@@ -94,8 +94,10 @@ def prove(
     convex = not len(support(deficits))
     with allowance(SEARCH_SECONDS), suppress(OutOfWork):
         outcome = search(program, x, y, adjust)
-    if not convex:
-        program = with_caps(program, program.start(x, y), deficits)
+    if not convex:  # then only bounds keep the objective from falling
+        program, v = _rows_as_bounds(program, np.append(x, y))
+        program = with_implied_bounds(program)
+        program = with_caps(program, program.start(x, v[program.n :]), deficits)
     if outcome is None:
         note = "The search for the exact optimum passed its limit of work."
     elif outcome.status == "infeasible":
@@ -152,17 +154,11 @@ def _rows_as_bounds(program: Program, v: Array) -> tuple[Program, Array]:
 
     The bound then takes over the row's multiplier.
     """
-    C, n, v = program.C, program.n, v.copy()
-    old = program.box
-    box = Box(old.lower.copy(), old.upper.copy(), old.has_lower.copy(), old.has_upper.copy())
+    C, n, v, box = program.C, program.n, v.copy(), program.box.copy()
     single = (np.bincount(C.rows, minlength=C.shape[0]) == 1) & box.has_lower[n:]
     for at in np.flatnonzero(single[C.rows]):
-        i, j, slope = n + C.rows[at], C.columns[at], C.integers[at] * C.scale
-        bound = program.c[i] / slope
-        if slope > 0 and not (box.has_upper[j] and box.upper[j] < bound):
-            box.upper[j], box.has_upper[j] = bound, True
-        if slope < 0 and not (box.has_lower[j] and box.lower[j] > bound):
-            box.lower[j], box.has_lower[j] = bound, True
+        i, slope = n + C.rows[at], C.integers[at] * C.scale
+        box.narrow(C.columns[at], program.c[i] / slope, above=slope > 0)
         v[i] *= 0
     return replace(program, box=box), v
 
