@@ -96,7 +96,7 @@ def check_kernel(given: dict[str, Any], kernel: str, scale: bool) -> None:
         if option in given and option not in own:
             raise ValueError(f"--{option} does not apply to the {kernel} kernel; see --kernel.")
     if scale and kernel == "precomputed":
-        raise ValueError("--scale does not apply to a precomputed kernel.")
+        raise ValueError("--scale does not apply to a precomputed kernel; tune takes --no-scale.")
 
 
 def check_classes(data: Dataset, source: str, *, sure: bool) -> None:
