@@ -18,7 +18,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_breast_cancer, load_iris
 
 import svm_qp as sq
 from svm_qp.cli import main
@@ -178,6 +178,18 @@ def test_degenerate_problems_reach_the_optimum_from_any_start(seed, kernel):
         assert_optimal(problem, from_nonsense(problem, seed))
 
 
+def test_class_weights_are_multiplied_exactly():
+    X, y = [[0], [1], [2], [4.5], [3]], [0, 1, 0, 1, 1]
+    primal = sq.SoftMarginPrimal(X, y, C=0.1, class_weight={0: 0.1}, sample_weight=[0.7] * 5)
+    for problem in primal, primal.dual():
+        assert problem.solve().prove().alpha[0] == F(7, 1000)
+    # With ν = 1 the classes must weigh exactly the same.
+    proof = sq.NuSVCDual(X, y, nu=1, kernel="linear", class_weight="balanced").solve().prove()
+    assert list(proof.alpha) == [F(5, 4), F(5, 6), F(5, 4), F(5, 6), F(5, 6)]
+    proof = sq.NuSVCDual(X, y, nu=1, class_weight="balanced").solve().prove()
+    assert proof.upper - proof.lower < 1e-12
+
+
 def test_both_intercepts_of_two_sums_are_centred():
     # α = (1, 1) and w = 2 leave ρ − b ≥ 6 and ρ + b ≥ −2: each is at its only end.
     proof = sq.NuSVCDual([[1], [3]], [0, 1], kernel="linear", nu=1).solve().prove()
@@ -250,6 +262,14 @@ def test_breast_cancer_within_a_second_of_modelled_work(settings, value, cancer,
     assert pickle.loads(pickle.dumps(proof)).objective == proof.objective
 
 
+def test_an_optimum_deep_inside_a_face_needs_no_pivots(cancer, monkeypatch):
+    monkeypatch.setattr(search.ActiveSet, "released", None)
+    problem = sq.OneClassDual(cancer[0][:, :5], kernel="linear")  # centred, so w = 0 and α = ν
+    proof = problem.solve().prove()
+    assert proof.objective == 0 and not proof.w.any() and sum(proof.alpha) == F(569, 2)
+    assert 0 <= min(proof.alpha) <= max(proof.alpha) <= 1
+
+
 # Brackets
 
 
@@ -293,6 +313,20 @@ def test_gaussian_brackets_hold_the_optimum_from_any_start(seed):
         x = proving.more_digits(problem, np.zeros(len(problem._view.q))).x.astype(float)
         value, proof = -problem.qp.objective(x), from_nonsense(problem, seed)
         assert -np.inf < proof.lower - 1e-12 <= value <= proof.upper + 1e-12 < np.inf
+
+
+def test_a_bracket_stops_correcting_once_its_balls_are_too_wide(monkeypatch):
+    sizes, solve = [], search.Basis.solve
+
+    def counted(basis, *sides, **options):
+        sizes.append(len(basis.core))
+        return solve(basis, *sides, **options)
+
+    solution = sq.KernelDual(*load_breast_cancer(return_X_y=True), C=np.inf).solve()
+    monkeypatch.setattr(search.Basis, "solve", counted)
+    proof = solution.prove()
+    assert proof.lower == pytest.approx(proof.upper, rel=1e-5)
+    assert max(sizes) <= 2 * len(solution.support)
 
 
 def test_a_loose_solution_has_a_wider_bracket(moons):
@@ -425,6 +459,9 @@ def test_each_exact_condition_can_fail():
         assert holds(kkt, v, **row) is None
     assert holds(kkt, [0, 2, -1], q=[0, 1], **row) is None
     assert holds(kkt, [0, 2, 1], lb=[1, 0], **row) is None
+    program = program_of(sq.QP([[1]], [-9], lb=0, ub=1))
+    crossed = replace(program, box=replace(program.box, lower=exactly([2], decimal)))
+    assert kkt(program, exactly([1], decimal)) and kkt(crossed, exactly([1], decimal)) is None
     assert holds(ray, [0, 1]) and not holds(ray, [1, 1]) and not holds(ray, [0, -1])
     for stop in row, {"ub": 5}, {"A": [[0, -1]], "b": [0]}:
         assert not holds(ray, [0, 1], **stop)
@@ -482,6 +519,23 @@ def test_nearly_convex_brackets_hold_the_global_minimum(seed):
         x[free] = np.linalg.lstsq(P[free][:, free], -(P @ x + q)[free])[0].clip(-1, 1)
         least = min(least, x @ P @ x / 2 + q @ x)
     assert proof.lower - 1e-12 <= least <= proof.upper + 1e-12
+
+
+def test_a_nearly_convex_qp_whose_rows_bound_it(overlap):
+    # The middle of the simplex is a saddle. The minimum is at its corners.
+    P = [[1, 1.0000000001], [1.0000000001, 1]]
+    for sign, bound in (1, {"lb": 0}), (-1, {"ub": 0}), (1, {"G": -np.eye(2), "h": [0, 0]}):
+        m = sq.QP(P, [0, 0], A=[[sign, sign]], b=[1], **bound).matrices()
+        proof = exact_qp.prove(Quadratic(*m), np.full(2, sign / 2), 0 * m.h, -np.ones(1))
+        assert 0.5 - 1e-8 < proof.lower <= F(1, 2) <= proof.upper < 0.5 + 1e-8
+    m = sq.QP(P, [0, 0], G=[[-1, -1]], h=[-1], lb=0).matrices()  # this row bounds nothing
+    with pytest.raises(sq.NonConvexError, match="only up to rounding"):
+        exact_qp.prove(Quadratic(*m), np.full(2, 0.5), np.ones(1), m.b)
+    X, y = (part[:30] for part in overlap)
+    m = sq.WolfeDual(X + 2 * y[:, None], y, C=np.inf).qp.matrices()
+    qp = sq.QP(m.P, m.q, G=-np.eye(30), h=np.zeros(30), A=m.A, b=m.b)  # as written for cvxopt
+    proof = qp.solve().prove()
+    assert assert_kkt(qp, proof) == proof.objective
 
 
 def test_refusals(moons):
@@ -556,6 +610,10 @@ def test_hulls_that_meet_only_by_rounding():
     proof = replace(touching, formulation=sq.HardMarginPrimal(X, [0, 0, 1, 1])).prove()
     assert not proof.exact and proof.weights is None and "separable" in proof.note
     assert proof.lower <= 2 / F(4, 10**17) ** 2 <= proof.upper < np.inf
+    steep = sq.WeightConstraint([1], lower=1e18)
+    problem = sq.HardMarginPrimal(X, [0, 0, 1, 1]).subject_to(steep=steep)
+    proof = replace(touching, formulation=problem).prove()
+    assert proof.lower <= 10**36 / 2 <= proof.upper
 
 
 # More digits
@@ -615,6 +673,10 @@ def test_the_command(capsys, monkeypatch):
         proof = pair["proof"]
         assert proof["lower"] <= F(proof["objective"]) <= proof["upper"]
         assert [float(F(x)) for x in proof["w"]] == pytest.approx(pair["w"])
+    status, shown, _ = run("iris", "-C", "inf")
+    assert status == 1 and "coincide exactly" in shown
+    proof = json.loads(run("iris", "-C", "inf", "--json")[1])["proof"]
+    assert sum(map(F, proof["weights"])) == 2 and len(proof["point"]) == 4
     monkeypatch.delattr(sq.Formulation, "solve")
     status, _, error = run("iris", "--kernel", "sigmoid")
     assert status == 1 and "cannot be proved" in error

@@ -13,11 +13,11 @@ from flint import fmpq, fmpz, fmpz_mat
 
 from svm_qp.base.arrays import Array
 from svm_qp.base.errors import NonConvexError, UnsupportedError
-from svm_qp.proofs.numbers import length, over_one_denominator, support, vector, zeros
+from svm_qp.proofs.numbers import length, support, vector, zeros
 from svm_qp.proofs.program import Program
 from svm_qp.proofs.work import CALL, ENTRY, OutOfWork, allowance, spend
 
-ROUNDING = fmpq(1, 100)  # of the diagonal: float32's errors, summed along a row, stay below this
+MAX_DEFICIT = fmpq(1, 100)  # of the diagonal: float32's errors, summed along a row, stay below it
 FACTOR_BITS = 56  # L's entries are below 2, so this holds their floats' digits in an int64
 MAX_POINTS = 1_000  # L and R take seconds at this size, and grow as its cube
 ELIMINATION_SECONDS = 1.0  # short, since it is wasted on a matrix that rounding made indefinite
@@ -35,7 +35,7 @@ def deficit(program: Program) -> Array:
         )
     block = H.block(curved)
     shortfall = _shortfall(block)
-    if shortfall is None or (shortfall > _diagonal(block) * ROUNDING).any():
+    if shortfall is None or (shortfall > _diagonal(block) * MAX_DEFICIT).any():
         raise NonConvexError(
             "The Hessian (P, or the kernel's matrix) has a negative eigenvalue, beyond what "
             "rounding explains, so a KKT point cannot be proved optimal."
@@ -56,34 +56,54 @@ def is_global(program: Program, v: Array) -> bool:
     movable = np.flatnonzero(_movable(program) & ~H.flat)
     if not len(movable):
         return True
-    whole, denominator = over_one_denominator(v)
-    g = program @ whole + program.c * denominator
+    g, denominator = program.scaled_gradient(v)
     # An equality with a flat variable in it says nothing about the step in the curved ones.
     loose = program.C.T.touched(np.flatnonzero(_movable(program) & H.flat))
     A = program.C.block(np.setdiff1d(np.flatnonzero(~box.has_lower[n:]), loose), movable)
+    # In integers, with bits to spare, since the last term is rounded down.
     block, sums = H.block(movable) * 2**FACTOR_BITS, A.transpose() * A
-    block += sums * (max(_diagonal(block)) // max(1, *_diagonal(sums)))
-    unit = 2 * 2**FACTOR_BITS / H.scale
+    unit = H.scale / 2**FACTOR_BITS
+    rho = max(_diagonal(block)) // max(1, *_diagonal(sums))  # as large as H
+    block += sums * rho
     for at, j in enumerate(movable.tolist()):
         if box.closed[j]:
-            block[at, at] += (
-                abs(g[j]) * unit / (box.upper[j] - box.lower[j])
-            ).floor() // denominator
+            curvature = 2 * abs(g[j]) / (box.upper[j] - box.lower[j])
+            block[at, at] += (curvature / unit).floor() // denominator
     shortfall = _shortfall(block)
     return shortfall is not None and not len(support(shortfall))
+
+
+def with_implied_bounds(program: Program) -> Program:
+    """The same feasible set, with the bounds that a row implies, as Σx = 1 does for x ≥ 0.
+
+    If each term of Σaⱼxⱼ ≤ r is least at a bound, none can exceed that by more than is left of r.
+    """
+    C, n, old = program.C, program.n, program.box
+    box = old.copy()
+    spend(len(C.rows), 8 * CALL, C.bits, C.bits)
+    for sign, holds in (1, np.ones(C.shape[0], bool)), (-1, ~old.has_lower[n:]):  # = is ≤ and ≥
+        slopes = C.integers * (sign * C.scale)
+        rising = slopes > 0
+        ends = np.where(rising, old.lower[C.columns], old.upper[C.columns])
+        holds[C.rows[~np.where(rising, old.has_lower[C.columns], old.has_upper[C.columns])]] = False
+        left = sign * program.c[n:]
+        np.subtract.at(left, C.rows, slopes * ends)
+        for at in np.flatnonzero(holds[C.rows] & ~old.closed[C.columns]):
+            box.narrow(C.columns[at], ends[at] + left[C.rows[at]] / slopes[at], above=rising[at])
+    return replace(program, box=box)
 
 
 def with_caps(program: Program, v: Array, deficits: Array) -> Program:
     """A hard margin's dual with caps that leave its minimum as it is; any other program unchanged.
 
-    Let the constraints be x ≥ 0 and Cx = 0, and let v = (x₀, y) have x₀ ≥ 0 and the margins
-    (Mv)ⱼ ≥ m > 0. With H′ = H + diag(δ) and S = Σx, a feasible x has x₀ᵀH′x ≥ mS. By Cauchy and
+    Let x ≥ 0 and r = 0, and let v = (x₀, y) be within its bounds, with the margins (Mv)ⱼ ≥ m > 0.
+    Write H′ = H + diag(δ) and S = Σx. A feasible x has yᵀCx ≤ 0, so x₀ᵀH′x ≥ mS. By Cauchy and
     Schwarz, f(x) ≥ ½(m²/x₀ᵀH′x₀ − max δ)S² − S·max|q|, which exceeds f(0) once S is large enough.
     """
     n, box, movable = program.n, program.box, _movable(program)
     x = v[:n]
     cone = box.has_lower[:n].all() and (box.lower == 0).all() and (x[~movable] == 0).all()
-    if not cone or box.has_lower[n:].any() or len(support(program.c[n:])) or not movable.any():
+    if not cone or len(support(program.c[n:])) or not movable.any():
         return program
     margin, square = min((program @ v)[:n][movable]), x @ (program.H @ x + deficits * x)
     if not margin > 0 or not margin**2 > max(deficits) * square > 0:

@@ -20,7 +20,7 @@ from svm_qp.base.arrays import Array, Matrix
 from svm_qp.base.frozen import cached
 from svm_qp.proofs.kernels import Given, Products, Values
 from svm_qp.proofs.matrix import Exact
-from svm_qp.proofs.numbers import Reading, binary, exactly, zeros
+from svm_qp.proofs.numbers import Reading, binary, exactly, over_one_denominator, zeros
 from svm_qp.proofs.work import ENTRY, spend
 
 
@@ -84,6 +84,19 @@ class Box:
             np.append(self.has_upper, np.zeros(m, bool)),
         )
 
+    def copy(self) -> "Box":
+        """A box to `narrow`, before any of its cached marks is read."""
+        return Box(
+            self.lower.copy(), self.upper.copy(), self.has_lower.copy(), self.has_upper.copy()
+        )
+
+    def narrow(self, j: int, bound: Any, *, above: bool) -> None:
+        """Bound vⱼ from above, or from below, unless it has a tighter bound there."""
+        if above and not (self.has_upper[j] and self.upper[j] < bound):
+            self.upper[j], self.has_upper[j] = bound, True
+        if not above and not (self.has_lower[j] and self.lower[j] > bound):
+            self.lower[j], self.has_lower[j] = bound, True
+
     def clip(self, v: Array) -> Array:
         """The nearest point inside."""
         v = np.where(self.has_lower & (v < self.lower), self.lower, v)
@@ -97,6 +110,11 @@ class Box:
     def closed(self) -> Array:
         """Marks the entries with both bounds."""
         return self.has_lower & self.has_upper
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether some lower bound is above its upper one."""
+        return bool((self.closed & (self.lower > self.upper)).any())
 
     @cached
     def fixed(self) -> Array:
@@ -130,6 +148,11 @@ class Program:
     def gradient(self, v: Array) -> Array:
         """g."""
         return self @ v + self.c
+
+    def scaled_gradient(self, v: Array) -> tuple[Array, Any]:
+        """d·g and d, the common denominator of a rational v. It spares reducing long fractions."""
+        whole, denominator = over_one_denominator(v)
+        return self @ whole + self.c * denominator, denominator
 
     def objective(self, v: Array, g: Array, c: Array) -> Any:
         """f(x), from g = Mv + c: since vᵀMv = xᵀHx, no product with H is needed."""
