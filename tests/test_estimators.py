@@ -288,3 +288,12 @@ def test_an_assigned_intercept_does_not_reach_score_samples(overlap):
     before = model.score_samples(X)
     model.intercept_ = model.intercept_ + 5
     assert (model.score_samples(X) == before).all()
+
+
+def test_a_failed_refit_s_parameters_reach_neither_an_audit_nor_a_file(moons, tmp_path):
+    model = sq.NuSVC(nu=0.4).fit(moons[0][:70], moons[1][:70])
+    with pytest.raises(ValueError):
+        model.set_params(nu=0.999).fit(moons[0][:71], moons[1][:71])
+    model.save(tmp_path / "model")
+    assert sq.load(tmp_path / "model").nu == 0.4
+    assert sq.audit(model, moons[0][:70], moons[1][:70]).kkt.ok

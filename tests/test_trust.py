@@ -154,3 +154,19 @@ def test_a_qp_declared_without_its_caps_is_caught():
 
     with pytest.raises(sq.NotConvergedError, match="price"):
         Uncapped([[0], [1]], [0, 1], kernel="linear").solve()
+
+
+def test_a_hard_margin_declared_too_narrow_is_caught():
+    class Narrow(sq.KernelDual):
+        def _declare(self, points):
+            qp = super()._declare(points)
+            return sq.QP(qp.P, qp.q / 2, A=qp.A, b=qp.b, lb=0, margin_unit=qp.margin_unit)
+
+    with pytest.raises(sq.NotConvergedError, match="loss on the data"):
+        Narrow([[0], [1]], [0, 1], C=np.inf).solve()
+
+
+def test_the_rounding_in_a_feature_map_of_our_own_is_stated():
+    kernel = sq.Polynomial(degree=1, gamma=0.3)
+    s = sq.KernelDual(np.array([[1.0], [3], [5]]) + 1e10, [0, 1, 1], kernel=kernel, C=10).solve()
+    assert 1e-7 < s.kkt.floor < 1e-4

@@ -131,7 +131,7 @@ def _audit(
             alpha=None if posed.constraints else problem._alpha(own),  # it lacks their prices
             w=w,
             b=unit * intercepts[at],
-            tol=model.tol if tol is None else tol,
+            tol=twin.tol if tol is None else tol,
         ).renumbered(rows)
     return Audit(twin, data, starts, KKTReport.covering(reports))
 
@@ -193,7 +193,7 @@ def _twin(model: Any, parameters: dict[str, Any]) -> Any:
         raise ValueError(f"{type(twin).__name__} has no parameter {min(unknown)}.")
     twin.set_params(**{name: getattr(model, name) for name in shared if hasattr(model, name)})
     if isinstance(model, BaseSVM):
-        twin.kernel = model.kernel_
+        twin.set_params(**{**model._fitted_with, "kernel": model.kernel_})
     else:
         # scikit-learn's "scale" and "balanced" ignore sample weights, and its NuSVC class weights.
         twin.gamma = float(model._gamma)

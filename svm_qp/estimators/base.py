@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,9 @@ from svm_qp.formulations.space import as_kernel, scale_gamma
 from svm_qp.kernels import Kernel, Linear, Precomputed
 from svm_qp.kernels.rows import best_storage
 from svm_qp.qp import KKTReport
+
+# The parameters that pose the problem, and so belong to the fitted model.
+POSING = "C", "nu", "epsilon", "class_weight", "kernel", "gamma", "degree", "coef0", "tol"
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +102,7 @@ class BaseSVM(BaseEstimator):
     support_, support_vectors_, n_support_ = Fitted(), Fitted(), Fitted()
 
     _posed = Posed()
+    _fitted_with: Mapping[str, Any] = MappingProxyType({})  # `set_params` cannot change these
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Solve and verify. `sample_weight` multiplies each row's C. A failure changes nothing."""
@@ -246,6 +251,7 @@ class BaseSVM(BaseEstimator):
             Expansion(data.kernel, support, vectors, counts, coefficients, intercepts, weights)
         )
         self.shape_fit_ = data.X.shape
+        self._fitted_with = {name: vars(self)[name] for name in POSING if name in vars(self)}
         self.kkt_ = KKTReport.covering({name: fit.kkt for name, fit in fits.items()})
         self.fit_status_ = int(not self.kkt_.ok)
         iterations = np.array([max(fit.iterations, 1) for fit in fits.values()], np.int32)

@@ -61,7 +61,7 @@ def encode(model: Any) -> bytes:
     state = {
         "parameters": {
             name: value
-            for name, value in model.get_params(deep=False).items()
+            for name, value in {**model.get_params(deep=False), **model._fitted_with}.items()
             if name not in NOT_KEPT or isinstance(value, str | int)
         },
         "fitted": {name: getattr(model, name) for name in FITTED if hasattr(model, name)},
