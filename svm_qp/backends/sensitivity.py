@@ -18,7 +18,6 @@ from svm_qp.base.arrays import EPS, TINY, Array
 from svm_qp.kernels import Features
 from svm_qp.qp import Finding, KKTReport
 from svm_qp.qp.report import GAP, PRIMAL
-from svm_qp.qp.units import margin_units
 from svm_qp.qp.view import DualView
 
 NEGLIGIBLE = 1e-7  # an error above this is worth exact arithmetic
@@ -61,8 +60,8 @@ def _under_a_kernel(view: DualView, report: KKTReport, precise: bool) -> Errors:
     P: Any = view.vectors
     alpha, y, _ = view.read(report.point)
     terms = float(np.linalg.norm(P.distinct.collect(P.lengths * P.signs * alpha)))
-    unit = margin_units(view, alpha, y, float(alpha @ report.product), report.tol).gap
-    objective = EPS * terms**2 / max(abs(report.objective), unit)
+    as_good_as_zero = report.tol * view.margin(y) * np.abs(alpha).sum()
+    objective = EPS * terms**2 / (max(abs(report.objective), as_good_as_zero) + TINY)
     if not precise:
         return Errors(objective)
     rounding = EPS * P.points.value_error * terms * P.lengths

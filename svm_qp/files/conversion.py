@@ -121,6 +121,7 @@ def _keep_problem(model: Any, problem: Any) -> None:
         if isinstance(problem, CSVC):  # NuSVC's class weights mean something else than NuSVCDual's
             model.class_weight = dict(zip(problem.classes.tolist(), factors.tolist(), strict=True))
             vars(model).update(class_weight_=factors)
+            model._fitted_with["class_weight"] = model.class_weight
             weights, alias = alias, weights
     constraints = {
         name: type(c)(*c._arrays(problem._space), lower=c.lower, upper=c.upper)

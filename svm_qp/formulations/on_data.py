@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from svm_qp.formulations.solution import Solution
 
 SAMPLE = 16  # rows whose scores are recomputed, at the least; and as many support vectors
-SAMPLE_WORK = 5e5  # more rows are, up to this many multiply-adds
+SAMPLE_WORK = 2e5  # more rows are, up to this many multiply-adds
 TWO_ROUTES = 4 * ROUNDING  # each route to a number has its rounding, and centring adds its own
 
 
