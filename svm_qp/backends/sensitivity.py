@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svm_qp.backends.source import is_small
 from svm_qp.base.arrays import EPS, TINY, Array
 from svm_qp.kernels import Features
 from svm_qp.qp import Finding, KKTReport
@@ -52,7 +53,8 @@ def estimated_errors(view: DualView, report: KKTReport, precise: bool) -> Errors
     """The estimates at the report's point. Those of b and w are made only for a `precise` solve."""
     if not isinstance(view.vectors.points, Features):
         return _under_a_kernel(view, report, precise)
-    return _with_explicit_points(view, report) if precise else Errors()
+    # Here only exact arithmetic could help. On a large problem, `native.refine` adds the digits.
+    return _with_explicit_points(view, report) if precise and is_small(view.qp) else Errors()
 
 
 def _under_a_kernel(view: DualView, report: KKTReport, precise: bool) -> Errors:

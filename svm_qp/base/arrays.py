@@ -1,7 +1,9 @@
 """Array types, and the checks that turn a user's input into them."""
 
+import copy
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -149,11 +151,14 @@ def by_name(values: Any, names: Sequence[str] | None, name: str) -> Any:
 
 def read_only(matrix: Matrix) -> Matrix:
     """A view that cannot be written to."""
-    if sp.issparse(matrix):
-        parts = matrix.data, matrix.indices, matrix.indptr
-        return type(matrix)(tuple(map(read_only, parts)), shape=matrix.shape)
+    if not isinstance(matrix, np.ndarray):
+        view = copy.copy(matrix)  # the constructor would check every index again
+        view.data, view.indices, view.indptr = map(
+            read_only, (view.data, view.indices, view.indptr)
+        )
+        return view
     view = matrix.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -164,22 +169,31 @@ def count(marks: Array) -> int:
 
 def spread_rows(n: int, count: int) -> Array:
     """At most `count` of n row numbers, at a stride that no period in the data can match."""
-    if n <= count:
-        return np.arange(n)
-    return (np.arange(count) * GOLDEN_RATIO % 1 * n).astype(np.intp)
+    return np.arange(n) if n <= count else (_golden_shares(count) * n).astype(np.intp)
 
 
 def median(values: Array) -> float:
     """One of the values, with about half the others below it."""
-    few = len(values) <= 4 * MEDIAN_SAMPLE
-    sample = np.sort(values if few else values[spread_rows(len(values), MEDIAN_SAMPLE)])
+    sample = np.sort(_sample(values))
     return float(sample[(len(sample) - 1) // 2])
 
 
 def typical(values: Array) -> float:
     """The median size of the values that are not zero, which outliers cannot move; else one."""
-    sizes = np.abs(values if values.all() else values[values != 0])
+    sample = _sample(values)
+    sizes = np.abs(sample if sample.all() else values[values != 0])
     return median(sizes) if len(sizes) else 1.0
+
+
+def _sample(values: Array) -> Array:
+    return (
+        values if len(values) <= MEDIAN_SAMPLE else values[spread_rows(len(values), MEDIAN_SAMPLE)]
+    )
+
+
+@lru_cache(maxsize=16)
+def _golden_shares(count: int) -> Array:
+    return np.arange(count) * GOLDEN_RATIO % 1
 
 
 def dense(matrix: Matrix) -> Array:

@@ -50,4 +50,4 @@ class Frozen:
 
 
 def _frozen(name: str, array: Array) -> Array:
-    return array if name.startswith("_") else read_only(array)
+    return read_only(array) if array.flags.writeable and name[0] != "_" else array

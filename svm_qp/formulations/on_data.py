@@ -19,8 +19,8 @@ from svm_qp.qp.units import margin_units
 if TYPE_CHECKING:
     from svm_qp.formulations.solution import Solution
 
-SAMPLE = 16  # rows whose scores are recomputed, at the least; and as many support vectors
-SAMPLE_WORK = 2e5  # more rows are, up to this many multiply-adds
+ALL_ROWS_WORK = 2e5  # multiply-adds, up to which every row's score is recomputed
+SAMPLE = 12  # rows that are recomputed otherwise; and as many support vectors
 TWO_ROUTES = 4 * ROUNDING  # each route to a number has its rounding, and centring adds its own
 
 
@@ -28,10 +28,11 @@ def findings_on_data(solution: "Solution", kkt: KKTReport) -> list[Finding]:
     """The three tests, and the rounding in the features if we mapped the rows ourselves."""
     view, space = solution.formulation._view, solution.formulation._space
     units = margin_units(view, solution._multipliers, solution._y, solution._square, kkt.tol)
+    loss = solution.formulation._loss(solution.decision_values, solution.b, solution.rho or 0.0)
     found = [
         _scores(solution, units.score, kkt.tol),
-        _loss(solution, kkt, units.gap),
-        _caps(solution, units.total, kkt.tol),
+        _objective(solution, loss, kkt, units.gap),
+        _caps(solution, loss[0], units.total, kkt.tol),
     ]
     if not space.linear and (size := space.offset_size(solution._w)):
         floor = ROUNDING * size / view.margin(solution._y)
@@ -42,9 +43,9 @@ def findings_on_data(solution: "Solution", kkt: KKTReport) -> list[Finding]:
 def _scores(solution: "Solution", unit: float, tol: float) -> Finding:
     """f on a sample of the rows, computed afresh from X and the kernel."""
     space, w = solution.formulation._space, solution._w
-    support = np.flatnonzero(solution.coefficients)
+    support = np.flatnonzero(solution.coefficients != 0)
     row_cost = space.solved.value_cost * (len(support) + 1 if w is None else 1)
-    rows = spread_rows(space.n, max(SAMPLE, int(SAMPLE_WORK / row_cost)))
+    rows = spread_rows(space.n, space.n if space.n * row_cost <= ALL_ROWS_WORK else SAMPLE)
     if len(rows) < space.n:
         rows = np.append(rows, support[spread_rows(len(support), SAMPLE)])
     if w is None:
@@ -79,41 +80,42 @@ def _through_the_kernel(solution: "Solution", rows: Array, support: Array) -> tu
     return scores, value_error * solved.lengths[rows] * (solved.lengths @ np.abs(coefficients))
 
 
-def _loss(solution: "Solution", kkt: KKTReport, unit: float) -> Finding:
+def _objective(
+    solution: "Solution", loss: tuple[Array, Array, float], kkt: KKTReport, unit: float
+) -> Finding:
     """½‖w‖² + Σ price · shortfall, which may miss the objective by what the checker found."""
-    formulation, f, y = solution.formulation, solution.decision_values, solution._y
-    shortfall, prices, constant = formulation._loss(f, solution.b, solution.rho or 0.0)
-    vectors, n = formulation._view.vectors, len(f)
+    (shortfall, prices, constant), y = loss, solution._y
+    view, n = solution.formulation._view, len(shortfall)
+    points = view.vectors.points
     if solution._w is None:
-        terms = vectors.points.lengths[:n] * (vectors.lengths @ np.abs(solution._multipliers))
+        terms = points.lengths[:n] * (view.vectors.lengths @ np.abs(solution._multipliers))
     else:
-        terms = vectors.points.scores_size(solution._w)[:n]
-    rounding = TWO_ROUTES * (terms + np.abs(y).sum() + np.abs(shortfall))
-    allowance = rounding + 2 * kkt.residual * formulation._view.margin(y)  # both sides of a tube
+        terms = points.scores_size(solution._w)[:n]
+    rounding = TWO_ROUTES * (terms + np.abs(y).sum())
+    allowance = rounding + 2 * kkt.residual * view.margin(y)  # twice, for both sides of a tube
 
+    near = np.flatnonzero(shortfall > -allowance)
+    shortfall, prices, allowance = np.maximum(shortfall[near], 0), prices[near], allowance[near]
     hard = np.isinf(prices)
-    counted = np.where((shortfall > -allowance) & ~hard, prices, 0.0)
-    value = solution._square / 2 + counted @ np.maximum(shortfall, 0) + constant
-    explained = (
-        counted @ allowance + np.abs(solution.coefficients) @ rounding + TWO_ROUTES * abs(constant)
-    )
-    miss = (abs(value - solution.objective) - explained) / unit - 2 * kkt.gap
-    if (shortfall > allowance)[hard].any():
-        miss = np.inf
+    prices = np.where(hard, 0.0, prices)
+    losses = prices @ shortfall
+    explained = prices @ allowance + np.abs(solution.coefficients) @ rounding
+    explained += TWO_ROUTES * (losses + abs(constant))
+    miss = abs(solution._square / 2 + losses + constant - solution.objective) - explained
+    miss = np.inf if (shortfall > allowance)[hard].any() else miss / unit - 2 * kkt.gap
     return _finding("½‖w‖² + the loss on the data = objective", np.array([miss]), None, kkt.tol)
 
 
-def _caps(solution: "Solution", unit: float, tol: float) -> Finding:
+def _caps(solution: "Solution", shortfall: Array, unit: float, tol: float) -> Finding:
     """No row pulls on f harder than its loss rises when f gives way. This bounds the dual side."""
     formulation, pulls = solution.formulation, solution.coefficients
-    f, step = solution.decision_values, formulation._view.margin(solution._y)
-    (before, _, _), (after, prices, _) = (
-        formulation._loss(each, solution.b, solution.rho or 0.0)
-        for each in (f, f - step * np.sign(pulls))
-    )
-    caps = prices * np.maximum(np.abs(after - before) / step, 1)
-    miss = (np.abs(pulls) - caps * (1 + TWO_ROUTES)) / np.clip(caps, unit, 1 / TINY)
-    return _finding("αᵢ ≤ its price in the loss on the data", miss, np.arange(len(f)), tol)
+    step, rows = formulation._view.margin(solution._y), np.flatnonzero(pulls != 0)
+    given_way = solution.decision_values - np.copysign(step, pulls)
+    after, prices, _ = formulation._loss(given_way, solution.b, solution.rho or 0.0)
+    caps = prices[rows] * np.maximum(np.abs(after[rows] - shortfall[rows]) / step, 1)
+    excess = np.abs(pulls[rows]) - caps * (1 + TWO_ROUTES)
+    miss = excess / np.minimum(np.maximum(caps, unit), 1 / TINY)
+    return _finding("αᵢ ≤ its price in the loss on the data", miss, rows, tol)
 
 
 def _finding(statement: str, miss: Array, rows: Array | None, tol: float) -> Finding:

@@ -24,6 +24,7 @@ MAX_ROUNDS = 200
 MAX_STEPS = 60  # in one round
 MAX_UNFINISHED = 12  # rounds in a row that use up their steps: a stall
 POOR_STEP = 0.25  # a line search that cuts a step below this shows that a sample missed curvature
+NOISE_SPREAD = 8  # times the estimated noise: a violation below it that stops falling is rounding
 PATIENCE = 4  # rounds without progress, once σ can grow no more
 
 
@@ -54,9 +55,10 @@ def newton(
                 duality_gap(beta, r, lower, upper), beta, state.b, value, tol
             )
             # The residuals are w's. They are β's too only if the last round was solved to its end.
-            finishing = violation <= tightened(tol, unit, tol) * unit and gap <= tol
-            extra -= finishing and ended
-            if (extra < 0 and ended) or idle or violation <= noise:
+            extra -= violation <= tightened(tol, unit, tol) * unit and gap <= tol
+            finishing = extra < 0
+            is_rounding = violation <= noise * (NOISE_SPREAD if violation > last / 2 else 1)
+            if (finishing and ended) or idle or is_rounding:
                 yield state
 
         # σ grows fast while rounds are easy, up to where it would drown in rounding.

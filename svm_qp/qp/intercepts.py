@@ -7,7 +7,7 @@ surplus wants αᵢ at its lower bound, and a negative one at its upper.
 import numpy as np
 
 from svm_qp.base.arrays import EPS, TINY, Array
-from svm_qp.qp.units import margin_units
+from svm_qp.qp.units import alpha_units, margin_units
 from svm_qp.qp.view import DualView
 
 MAX_BISECTIONS = 200  # enough to cross sixty orders of magnitude
@@ -59,7 +59,9 @@ def minimax_intercepts(
     """
     units = margin_units(view, alpha, y, square, tol)
     rooms = np.abs([alpha - view.lb, view.ub - alpha])
-    ceilings = rooms / units.alpha  # past these, moving αᵢ to its bound is the smaller repair
+    ceilings = rooms / alpha_units(
+        view, units.w
+    )  # past these, moving αᵢ to its bound is the smaller repair
     rooms = np.where(np.isinf(rooms), np.abs(alpha), rooms) / units.gap
 
     def error_and_trend(y: Array, slopes: Array) -> tuple[float, float]:

@@ -8,7 +8,7 @@ An SVM's QP says what one margin is, and its units follow from that:
     a score, ξ      one margin, or the most that the multipliers could add to a score, if less
     w               ‖w‖, or the change in w that moves a typical score by its unit, if more
     αᵢ              the change in αᵢ that moves w by its unit, or the cap Cᵢ, if less
-    a sum of α      the median unit of the αᵢ
+    a sum of α      that of a typical αᵢ
     the gap         |objective|, but between tol · Σ|α| · margin and Σ|α| · margin
 
 Any other QP has only its data to go by:
@@ -26,7 +26,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from svm_qp.base.arrays import ROUNDING, TINY, Array, typical
+from svm_qp.base.arrays import ROUNDING, TINY, Array
 from svm_qp.qp.point import Point
 from svm_qp.qp.residuals import Residuals, Sum
 from svm_qp.qp.view import DualView
@@ -66,7 +66,6 @@ class MarginUnits(NamedTuple):
 
     score: float
     w: float
-    alpha: Array
     total: float
     gap: float
 
@@ -104,29 +103,33 @@ def gap_unit(objective: float, square: float, size: float, tol: float) -> float:
 
 def margin_units(view: DualView, alpha: Array, y: Array, square: float, tol: float) -> MarginUnits:
     """The units at α and the intercepts y, where ‖w‖² is `square`."""
-    margin, length, caps = view.margin(y), view.vectors.typical_length, view.ub - view.lb
+    margin, length = view.margin(y), view.vectors.typical_length
     score = min(score_unit(margin, view.reach(alpha)), largest_unit(tol))
     w = max(score, min(length * abs(square) ** 0.5, largest_unit(tol))) / length
-    multipliers = w * length / np.maximum(view.vectors.lengths, length) ** 2 + TINY
-    np.minimum(multipliers, caps, out=multipliers, where=caps > 0)
-    total = typical(multipliers)
+    total = min(w / length, view.typical_cap)
     size = margin * min(float(np.abs(alpha).sum()) or total, view.typical_total)
-    gap = gap_unit(square / 2 + view.q @ alpha, square, size, tol)
-    return MarginUnits(score, w, multipliers, total, gap)
+    return MarginUnits(score, w, total, gap_unit(square / 2 + view.q @ alpha, square, size, tol))
+
+
+def alpha_units(view: DualView, w_unit: float) -> Array:
+    """The unit of each αᵢ. On a row longer than most, it is what moves the row's own score."""
+    lengths, length = view.vectors.lengths, view.vectors.typical_length
+    units = w_unit * length / np.maximum(lengths, length) ** 2 + TINY
+    return np.minimum(units, view.caps, out=units, where=view.caps > 0)
 
 
 def _in_margins(view: DualView, point: Point, square: float, tol: float) -> Units:
     """The `margin_units`, each beside its residual."""
     alpha, y, _ = view.read(point)
     of = margin_units(view, alpha, y, square, tol)
-    constants = np.abs(view.q) + np.abs(y).sum()
+    multipliers, constants = alpha_units(view, of.w), np.abs(view.q) + np.abs(y).sum()
     scores, gap = Unit(of.score, np.maximum(view.margin(y), DATUM_DIGITS * constants)), Unit(of.gap)
     if view.width is None:  # a dual's x is α, and its stationarity is the primal's margins
-        return Units(Unit(of.alpha), scores, gap, equality=Unit(of.total), factor=Unit(of.w))
+        return Units(Unit(multipliers), scores, gap, equality=Unit(of.total), factor=Unit(of.w))
     # In a primal's (w, b, ξ), stationarity reads w = Σαᵢyᵢxᵢ, Σαᵢyᵢ = 0 and βᵢ = Cᵢ − αᵢ.
     slacks = view.qp.n - view.width - 1
-    stationarity = np.concatenate([np.full(view.width, of.w), [of.total], of.alpha[:slacks]])
-    return Units(Unit(of.score), Unit(stationarity), gap, z=Unit(of.alpha), inequality=scores)
+    stationarity = np.concatenate([np.full(view.width, of.w), [of.total], multipliers[:slacks]])
+    return Units(Unit(of.score), Unit(stationarity), gap, z=Unit(multipliers), inequality=scores)
 
 
 def _in_own_terms(qp: "QP", point: Point, r: Residuals, tol: float) -> Units:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from svm_qp.base.arrays import ROUNDING, Array, dense, typical
-from svm_qp.base.frozen import cached
+from svm_qp.base.frozen import cached, constant
 from svm_qp.qp.operators import Diagonal, Gram, Margins, SignedPoints
 from svm_qp.qp.point import Point
 
@@ -67,7 +67,7 @@ class DualView:
             surplus = self.q - self.qp.G @ point.x
             surplus[: self.qp.n - self.width - 1] -= point.x[self.width + 1 :]
         margin = min(self.margin(y), self.reach(alpha) or self.margin(y))
-        pull = surplus / margin * np.minimum(self.ub - self.lb, np.abs(alpha).max())
+        pull = surplus / margin * np.minimum(self.caps, np.abs(alpha).max())
         low = alpha - self.lb <= np.maximum(pull, 0)
         return low, (self.ub - alpha <= np.maximum(-pull, 0)) & (~low | (self.lb == self.ub))
 
@@ -81,11 +81,21 @@ class DualView:
         """By how much each row clears its margin: yᵢf(xᵢ) − 1, for a classifier."""
         return self.q + y @ self.A + scores
 
+    @constant
+    def caps(self) -> Array:
+        """How far each αᵢ can move."""
+        return self.ub - self.lb if self.lb.any() else self.ub
+
     @cached
+    def typical_cap(self) -> float:
+        """The median cap, which a few heavy rows cannot raise; infinite if any αᵢ has none."""
+        largest = float(self.caps.max())
+        return largest if largest in (np.inf, self.caps.min()) else typical(self.caps)
+
+    @property
     def typical_total(self) -> float:
-        """Σ|α| with every αᵢ at the median cap, which a few heavy rows cannot raise."""
-        caps = np.maximum(self.ub, -self.lb)
-        return len(caps) * typical(caps) if caps.max() < np.inf else np.inf
+        """Σ|α| with every αᵢ at that cap."""
+        return len(self.q) * self.typical_cap
 
     def reach(self, alpha: Array) -> float:
         """The most that multipliers of this size could add to a typical score."""
