@@ -158,3 +158,8 @@ def test_a_median_is_not_fooled_by_periodic_rows(period):
 
     values = np.where(np.arange(period * 2560) % period == 0, 1e9, 1.0)
     assert median(values) == 1
+
+
+def test_a_hard_tube_around_a_sentinel_overflows_nothing():
+    with pytest.raises((sq.NotConvergedError, sq.InfeasibleError)):
+        sq.SVR(C=np.inf, gamma=1e-3).fit(X[:300, :1], np.r_[1e30, Y[1:300]])

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from svm_qp.backends.backend import Candidate, Run
 from svm_qp.backends.reduction import why_irreducible
 from svm_qp.base.arrays import dense
@@ -51,7 +53,7 @@ class Native:
         """Yield the solver's iterates that are worth checking."""
         from svm_qp.native import coordinate, newton, smo, staged  # these import Numba
 
-        with serial_blas():
+        with serial_blas(), np.errstate(all="ignore"):  # an iterate that overflows fails its check
             reduction, budget = run.reduction, run.budget
             assert reduction is not None
             problem, start = reduction.problem, reduction.state(run.warm_start)

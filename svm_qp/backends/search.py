@@ -17,6 +17,7 @@ from svm_qp.backends.source import is_small
 from svm_qp.base.errors import NonConvexError, NotConvergedError
 from svm_qp.base.threads import serial_blas
 from svm_qp.qp import QP, KKTReport, Point
+from svm_qp.qp.checker import DEFAULT_TOL
 
 
 class _Checked(NamedTuple):
@@ -94,14 +95,13 @@ class Search:
 
     def _with_enough_digits(self, checked: _Checked) -> _Checked:
         """A point that has passed: as it is, with the digits that it lacks, or failed for them."""
-        run, report = self._run, checked.kkt
+        run, report, errors = self._run, checked.kkt, Errors()
         if run.reduction and self._qp.margin_unit:
             with serial_blas(), np.errstate(all="ignore"):
                 errors = estimated_errors(run.reduction, report, run.tol <= SOLVED and run.polish)
-            is_enough = max(errors) <= max(NEGLIGIBLE, run.tol)
-        else:  # rounding that the check had to excuse may hide a contradiction
-            errors, is_enough = Errors(), not report.floor
-        if is_enough:
+        # Rounding that had to be excused is a sign of too few digits. So is an inexact polish.
+        is_inexact = checked.was_polished and report.residual > DEFAULT_TOL
+        if max(*errors, report.floor) <= max(NEGLIGIBLE, run.tol) and not is_inexact:
             return checked
         if (exact := self._exact(checked)) is not None and exact.kkt.ok:
             return exact

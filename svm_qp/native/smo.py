@@ -34,6 +34,8 @@ def descend(problem: Problem, beta: Array, scores: Array, plan: Descent, budget:
         at, lower, upper = active.variables, active.lower, active.upper
         x, r, wrong, b = beta[at], np.empty(len(at)), np.empty(len(at)), np.empty(len(problem.A))
         violation = loops.centre(active.gradient, x, lower, upper, active.groups, b, r, wrong)
+        if not np.isfinite(b).all():  # β has grown without limit, and overflowed
+            return False
         if turn % 16 == 1 or not unit or violation <= 4 * plan.tol * unit or len(b) > 1:
             unit = problem.unit(beta, b)
         target, fresh = tightened(plan.tol, unit, plan.asked) * unit, fresh or violation
