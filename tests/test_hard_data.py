@@ -163,3 +163,9 @@ def test_a_median_is_not_fooled_by_periodic_rows(period):
 def test_a_hard_tube_around_a_sentinel_overflows_nothing():
     with pytest.raises((sq.NotConvergedError, sq.InfeasibleError)):
         sq.SVR(C=np.inf, gamma=1e-3).fit(X[:300, :1], np.r_[1e30, Y[1:300]])
+
+
+def test_one_class_beside_a_huge_column_keeps_its_outliers():
+    rows = (X + 3) * [1e11, 1, 1, 1]
+    model = sq.OneClassSVM(kernel="linear", nu=0.3).fit(rows)
+    assert 0.29 <= np.mean(model.predict(rows) == -1) <= 0.3

@@ -170,3 +170,11 @@ def test_the_rounding_in_a_feature_map_of_our_own_is_stated():
     kernel = sq.Polynomial(degree=1, gamma=0.3)
     s = sq.KernelDual(np.array([[1.0], [3], [5]]) + 1e10, [0, 1, 1], kernel=kernel, C=10).solve()
     assert 1e-7 < s.kkt.floor < 1e-4
+
+
+def test_scores_that_float64_cannot_hold_are_refused_even_from_an_exact_optimum(moons):
+    """A heavy row holds α and α* near 1e11, so their difference keeps five digits."""
+    weights = np.r_[1e4, np.ones(19)]
+    problem = sq.NuSVRDual(moons[0][:20], moons[0][:20, 0], C=1e8, nu=0.25, sample_weight=weights)
+    with pytest.raises(sq.NotConvergedError, match="the scores"):
+        problem.solve()

@@ -12,11 +12,11 @@ from svm_qp.backends.auto import name_of
 from svm_qp.backends.backend import Candidate, Run
 from svm_qp.backends.polish import SOLVED, is_cheap, leaves_w_loose, polished
 from svm_qp.backends.result import QPSolution, Stats
-from svm_qp.backends.sensitivity import NEGLIGIBLE, Errors, estimated_errors
+from svm_qp.backends.sensitivity import NEGLIGIBLE, Errors, estimated_errors, too_few_digits
 from svm_qp.backends.source import is_small
 from svm_qp.base.errors import NonConvexError, NotConvergedError
 from svm_qp.base.threads import serial_blas
-from svm_qp.qp import QP, KKTReport, Point
+from svm_qp.qp import QP, Finding, KKTReport, Point
 from svm_qp.qp.checker import DEFAULT_TOL
 
 
@@ -99,14 +99,26 @@ class Search:
         if run.reduction and self._qp.margin_unit:
             with serial_blas(), np.errstate(all="ignore"):
                 errors = estimated_errors(run.reduction, report, run.tol <= SOLVED and run.polish)
-        # Rounding that had to be excused is a sign of too few digits. So is an inexact polish.
-        is_inexact = checked.was_polished and report.residual > DEFAULT_TOL
-        if max(*errors, report.floor) <= max(NEGLIGIBLE, run.tol) and not is_inexact:
+        if max(*errors, report.floor) <= max(NEGLIGIBLE, run.tol) and not self._is_inexact(checked):
             return checked
         if (exact := self._exact(checked)) is not None and exact.kkt.ok:
             return exact
-        findings = (*report.findings, *errors.findings(run.tol))
-        return checked._replace(kkt=replace(report, findings=findings))
+        return self._with_findings(checked, errors.findings(run.tol))
+
+    def _is_inexact(self, checked: _Checked) -> bool:
+        """Whether the polish fell short, or failed on a linear problem, where it seldom does."""
+        run = self._run
+        if checked.kkt.residual <= DEFAULT_TOL:
+            return False
+        is_linear = run.reduction is not None and run.reduction.problem.explicit
+        return checked.was_polished or (is_linear and is_cheap(checked.candidate, run))
+
+    def _with_findings(self, checked: _Checked, more: list[Finding]) -> _Checked:
+        """The point with more findings, and one for an SVM whose scores have too few digits."""
+        report = checked.kkt
+        if self._qp.margin_unit and report.ok:
+            more = [*more, *too_few_digits(report)]
+        return checked._replace(kkt=replace(report, findings=(*report.findings, *more)))
 
     def _exact(self, near: _Checked) -> _Checked | None:
         """The optimum in exact arithmetic, rounded and checked. There is one attempt."""
@@ -123,7 +135,7 @@ class Search:
         if self._qp.margin_unit is None:
             findings = tuple(replace(f, ok=f.ok or f.is_undecided) for f in findings)
         report = replace(report, findings=findings, objective=exact.objective)
-        return _Checked(report, near.candidate, True)
+        return self._with_findings(_Checked(report, near.candidate, True), [])
 
     def _origin(self) -> _Checked:
         origin = Point(np.clip(0.0, self._qp.lb, self._qp.ub))

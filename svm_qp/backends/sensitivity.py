@@ -23,6 +23,7 @@ from svm_qp.qp.view import DualView
 
 NEGLIGIBLE = 1e-7  # an error above this is worth exact arithmetic
 MAX_ERROR = 3e-6  # and one above this, a refusal
+MAX_RESIDUAL = 5e-6  # the same for an error in the scores that is measured, not estimated
 MAX_FACE = 200  # rows on the margin; the inverse for more would show in the time of a solve
 QUIET = 1e-14  # in margins; b magnifies noise by at most about 1/√eps, which leaves this at 1e-6
 
@@ -55,6 +56,13 @@ def estimated_errors(view: DualView, report: KKTReport, precise: bool) -> Errors
         return _under_a_kernel(view, report, precise)
     # Here only exact arithmetic could help. On a large problem, `native.refine` adds the digits.
     return _with_explicit_points(view, report) if precise and is_small(view.qp) else Errors()
+
+
+def too_few_digits(report: KKTReport) -> list[Finding]:
+    """A failure if rounding, which the checker excuses, really has moved the scores too far."""
+    if report.residual <= max(MAX_RESIDUAL, report.tol):
+        return []
+    return [Finding(PRIMAL, "f", "the scores", ok=False, floor=report.residual)]
 
 
 def _under_a_kernel(view: DualView, report: KKTReport, precise: bool) -> Errors:

@@ -11,7 +11,7 @@ from svm_qp.formulations import wording
 from svm_qp.formulations.formulation import FixedMargin, Formulation
 from svm_qp.formulations.solution import Solution
 from svm_qp.formulations.space import Space
-from svm_qp.kernels import Embedding
+from svm_qp.kernels import Embedding, Features
 from svm_qp.proofs import Loss
 from svm_qp.qp import QP, Checker, Gram, Point
 
@@ -62,6 +62,8 @@ class OneClassDual(Formulation):
     @cached
     def boundary_width(self) -> float:
         """How far below zero a row on the boundary may come out, when its f is summed afresh."""
+        if isinstance(self._space.solved, Features):  # through w, it is summed as it was checked
+            return 0.0
         total = self.nu * float(self.sample_weight.sum())
         return SUMMED_AFRESH * total * typical(self._space.solved.lengths) ** 2
 
