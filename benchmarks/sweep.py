@@ -1,6 +1,6 @@
 """Random hard problems against precise answers: count the right, the refused and the wrong.
 
-    python benchmarks/sweep.py 0:3000 auto cvxopt cvxpy --jobs 4 --cache /tmp/answers
+    python benchmarks/sweep.py 0:3000 auto cvxopt cvxpy --jobs 4 --cache answers
 
 To study one seed, with this folder on the path:
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from svm_qp.backends.reduction import Reduction, why_irreducible
 from svm_qp.backends.source import Source
@@ -48,6 +48,14 @@ class Candidate:
     verdict: str = ""
     on_bounds: bool = False
     polished: bool = False
+
+
+class Checked(NamedTuple):
+    """A candidate, and the report on it or, if it `was_polished`, on what the polish made of it."""
+
+    kkt: KKTReport
+    candidate: Candidate
+    was_polished: bool
 
 
 class Backend(Protocol):

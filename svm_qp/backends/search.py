@@ -3,27 +3,19 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from svm_qp.backends import certificates
 from svm_qp.backends.auto import name_of
-from svm_qp.backends.backend import Candidate, Run
-from svm_qp.backends.polish import SOLVED, is_cheap, leaves_w_loose, polished
+from svm_qp.backends.backend import Candidate, Checked, Run
+from svm_qp.backends.exact_finish import ExactFinish
+from svm_qp.backends.polish import is_cheap, leaves_w_loose, polished
 from svm_qp.backends.result import QPSolution, Stats
-from svm_qp.backends.sensitivity import NEGLIGIBLE, Errors, estimated_errors, too_few_digits
-from svm_qp.backends.source import is_small
 from svm_qp.base.errors import NonConvexError, NotConvergedError
 from svm_qp.base.threads import serial_blas
-from svm_qp.qp import QP, Finding, KKTReport, Point
-from svm_qp.qp.checker import DEFAULT_TOL
-
-
-class _Checked(NamedTuple):
-    kkt: KKTReport
-    candidate: Candidate
-    was_polished: bool
+from svm_qp.qp import QP, KKTReport, Point
 
 
 class Search:
@@ -31,9 +23,9 @@ class Search:
 
     def __init__(self, qp: QP, run: Run) -> None:
         self._qp, self._run = qp, run
-        self._searched = self._tried_exactly = False
+        self._finish, self._sought_certificate = ExactFinish(run), False
         self._name = self._reason = self._verdict = ""
-        self._best: _Checked | None = None
+        self._best: Checked | None = None
 
     def run(self, solver: Any, reason: str) -> QPSolution | None:
         """The first of the backend's points that passes. Raises if there proves to be none."""
@@ -51,9 +43,9 @@ class Search:
             for candidate in candidates:
                 self._verdict = candidate.verdict
                 for report, was_polished in _reports(candidate, run):
-                    checked = _Checked(report, candidate, was_polished)
+                    checked = Checked(report, candidate, was_polished)
                     if report.ok:
-                        self._best = checked = self._with_enough_digits(checked)
+                        self._best = checked = self._finish.with_enough_digits(checked)
                         return self._solution(checked) if checked.kkt.ok else None
                     if self._best is None or report.error < self._best.kkt.error:
                         self._best = checked
@@ -64,7 +56,7 @@ class Search:
 
     def run_exactly(self) -> QPSolution | None:
         """The exact optimum, if the problem is small enough to find it and it passes."""
-        if (checked := self._exact(self._best or self._origin())) is None:
+        if (checked := self._finish.attempt(self._best or self._origin())) is None:
             return None
         self._best = checked
         return self._solution(checked) if checked.kkt.ok else None
@@ -93,60 +85,16 @@ class Search:
             self._solution(best),
         )
 
-    def _with_enough_digits(self, checked: _Checked) -> _Checked:
-        """A point that has passed: as it is, with the digits that it lacks, or failed for them."""
-        run, report, errors = self._run, checked.kkt, Errors()
-        if run.reduction and self._qp.margin_unit:
-            with serial_blas(), np.errstate(all="ignore"):
-                errors = estimated_errors(run.reduction, report, run.tol <= SOLVED and run.polish)
-        if max(*errors, report.floor) <= max(NEGLIGIBLE, run.tol) and not self._is_inexact(checked):
-            return checked
-        if (exact := self._exact(checked)) is not None and exact.kkt.ok:
-            return exact
-        return self._with_findings(checked, errors.findings(run.tol))
-
-    def _is_inexact(self, checked: _Checked) -> bool:
-        """Whether the polish fell short, or failed on a linear problem, where it seldom does."""
-        run = self._run
-        if checked.kkt.residual <= DEFAULT_TOL:
-            return False
-        is_linear = run.reduction is not None and run.reduction.problem.explicit
-        return checked.was_polished or (is_linear and is_cheap(checked.candidate, run))
-
-    def _with_findings(self, checked: _Checked, more: list[Finding]) -> _Checked:
-        """The point with more findings, and one for an SVM whose scores have too few digits."""
-        report = checked.kkt
-        if self._qp.margin_unit and report.ok:
-            more = [*more, *too_few_digits(report)]
-        return checked._replace(kkt=replace(report, findings=(*report.findings, *more)))
-
-    def _exact(self, near: _Checked) -> _Checked | None:
-        """The optimum in exact arithmetic, rounded and checked. There is one attempt."""
-        run, tried, self._tried_exactly = self._run, self._tried_exactly, True
-        if tried or not run.polish or run.budget.exhausted or not is_small(self._qp):
-            return None
-        if not self._qp.convex or (exact := run.source.exact(self._qp, near.kkt.point)) is None:
-            return None
-        run.budget.spend("exact", 0)
-        report = run.check(exact.point)
-        findings = report.findings
-        # What rounding keeps the checker from judging has been judged exactly. That will do for a
-        # QP, but an SVM must go on to predict in float64.
-        if self._qp.margin_unit is None:
-            findings = tuple(replace(f, ok=f.ok or f.is_undecided) for f in findings)
-        report = replace(report, findings=findings, objective=exact.objective)
-        return self._with_findings(_Checked(report, near.candidate, True), [])
-
-    def _origin(self) -> _Checked:
+    def _origin(self) -> Checked:
         origin = Point(np.clip(0.0, self._qp.lb, self._qp.ub))
-        return _Checked(self._run.checker(origin), Candidate(origin, self._verdict), False)
+        return Checked(self._run.checker(origin), Candidate(origin, self._verdict), False)
 
     def _raise_if_no_optimum(self, hint: Point | None) -> None:
-        if not self._searched and not self._run.budget.exhausted:
-            self._searched = True
+        if not self._sought_certificate and not self._run.budget.exhausted:
+            self._sought_certificate = True
             certificates.raise_if_no_optimum(self._qp, self._run.reduction, hint, self._run.budget)
 
-    def _solution(self, checked: _Checked) -> QPSolution:
+    def _solution(self, checked: Checked) -> QPSolution:
         report, candidate, was_polished = checked
         budget, checking = self._run.budget, self._run.checker.seconds
         stats = Stats(

@@ -77,20 +77,16 @@ class OneClassDual(Formulation):
         P: Any = checker.qp.P
         alpha, w, weights = point.x, point.w if P.factored else None, self.sample_weight
         scores = checker.product(alpha) if w is None else P.margins(w)
-        rounding = ROUNDING * (
-            np.abs(point.y) + (P.size(alpha) if w is None else P.margins_size(w))
-        )
+        terms = np.abs(point.y) + (P.size(alpha) if w is None else P.margins_size(w))
+        rounding, allowed = ROUNDING * terms, checker.qp.b[0] * (1 + ROUNDING)
         order = np.argsort(scores)
-        outside = np.searchsorted(
-            np.cumsum(weights[order]), checker.qp.b[0] * (1 + ROUNDING), "right"
-        )
-        if outside == len(order):
+        outliers = np.searchsorted(np.cumsum(weights[order]), allowed, "right")
+        if outliers == len(order):
             return point
-        boundary = min(-point.y[0], scores[order[outside]])
+        boundary = min(-point.y[0], scores[order[outliers]])
         inside = (scores >= boundary - rounding) & (weights > 0)
-        return replace(
-            point, y=np.maximum(point.y, np.max((CLEARANCE * rounding - scores)[inside]))
-        )
+        least_b = np.max((CLEARANCE * rounding - scores)[inside])
+        return replace(point, y=np.maximum(point.y, least_b))
 
     def _loss(self, f: Array, b: float, rho: float) -> tuple[Array, Array, float]:
         return -f, self.sample_weight, self.nu * self.sample_weight.sum() * b

@@ -13,9 +13,7 @@ from svm_qp.formulations.space import FeatureMap, Space
 
 ABOVE, BELOW = "yᵢ − f(xᵢ) ≤ ε + ξᵢ", "f(xᵢ) − yᵢ ≤ ε + ξ*ᵢ"
 MEDIAN_TO_DEVIATION = 1.5  # a normal distribution's standard deviation over its median deviation
-LEAST_SPREAD = (
-    1e-6  # of a peak that C lets f reach, where the other targets are its vanishing tails
-)
+LEAST_SPREAD = 1e-6  # of a peak that C lets f reach, if the other targets are its faint tails
 
 
 class Regression(Formulation):
@@ -30,13 +28,12 @@ class Regression(Formulation):
         sample_weight: Any,
         feature_map: FeatureMap | None = None,
     ) -> None:
-        self.C = as_positive(C, "C", infinite=hasattr(self, "epsilon"))
+        epsilon = getattr(self, "epsilon", None)  # only a tube of given width can be hard
+        self.C = as_positive(C, "C", infinite=epsilon is not None)
         self._space = Space(X, kernel, feature_map, lambda n: as_weights(sample_weight, n))
         self.y = as_vector(y, "y", self._space.n)
         self.sample_weight = as_weights(sample_weight, self._space.n)
-        self._spread = spread_of(
-            self.y[self.sample_weight > 0], getattr(self, "epsilon", 0.0), self.C
-        )
+        self._spread = spread_of(self.y[self.sample_weight > 0], epsilon or 0.0, self.C)
 
     @property
     def caps(self) -> Array:

@@ -116,16 +116,13 @@ def staged(
         gap = problem.relative_gap(duality_gap(beta, r, lower, upper), beta, state.b, value, tol)
         if violation <= tol < gap and np.isfinite(upper - lower).all():
             # A row with a huge cap makes up the gap by itself, unless b puts it on its margin.
-            b = np.clip(
-                problem.least_gap_intercepts(problem.p + scores), *np.sort([low, high], axis=0)
-            )
+            ends = np.minimum(low, high), np.maximum(low, high)
+            b = np.clip(problem.least_gap_intercepts(problem.p + scores), *ends)
             state = State(state.beta, b, u)
             r = problem.residual(state, scores)
             gap = problem.relative_gap(duality_gap(beta, r, lower, upper), beta, b, value, tol)
         if not plan.may_hand_over and value < last_value - 1e-12 * abs(value):
-            setbacks = min(
-                setbacks, 2
-            )  # under an indefinite kernel, a descent can raise violations
+            setbacks = min(setbacks, 2)  # on an indefinite kernel, a descent can raise violations
         if budget.exhausted or setbacks > MAX_SETBACKS:
             break
         # At a huge C, a gap that the descent cannot close is the polish's job too.
@@ -133,10 +130,8 @@ def staged(
         polishable = plan.may_polish and (stuck or plan.wants_polish) and violation <= 3 * ROUGH
         if max(violation / tightening, gap) <= tol or polishable:
             yield state
-            plan.may_polish, plan.tol = (
-                False,
-                min(plan.tol, max(violation / tightening / 4, tol / 100)),
-            )
+            plan.may_polish = False
+            plan.tol = min(plan.tol, max(violation / tightening / 4, tol / 100))
             setbacks += converged
         elif stuck or setbacks > 4:
             if not plan.may_hand_over and not converged:

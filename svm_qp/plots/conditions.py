@@ -90,7 +90,7 @@ def _wording(solution: Solution) -> tuple[float, str, str]:
 
 
 def _miss(alpha: Array, caps: Array, shortfall: Array) -> Array:
-    """Each row's distance from the step, with α relative to its own size as in the checker."""
+    """Each row's distance from the step, with α relative to its cap or the largest α."""
     size = np.minimum(np.abs(alpha).max(), caps) + TINY**0.5
     above, below = alpha / size, (caps - alpha) / size
     return np.max(

@@ -38,10 +38,8 @@ def completed(checker: Checker, point: Point) -> Point:
     view = DualView(qp)
     alpha, y, w = view.read(point)
     if view.width is None:
-        w = weights_of(view, alpha)
-        return replace(
-            completed_svm(checker, alpha, w, y, np.full(len(y), np.inf)), z_box=point.z_box
-        )
+        found = completed_svm(checker, alpha, weights_of(view, alpha), y, np.full(len(y), np.inf))
+        return replace(found, z_box=point.z_box)
     found = completed_svm(checker, None, w, y, np.zeros(1), point.x[view.width + 1 :])
     return replace(point, z=found.z)
 
@@ -132,9 +130,8 @@ def _with_multipliers(checker: Checker, point: Point) -> Point:
     C = sp.vstack(list(map(sp.csr_array, rows)), "csr") @ sp.diags_array(weights)
     bounds = slack(r.lower, units.x), slack(r.upper, units.x)
     slacks = np.concatenate([slack(r.inequality, units.inequality), np.zeros(k), *bounds])
-    slacks[np.repeat([given is not None for given in (point.z, point.y, point.z_box)], counts)] = (
-        np.inf
-    )
+    is_given = [part is not None for part in (point.z, point.y, point.z_box)]
+    slacks[np.repeat(is_given, counts)] = np.inf
     least = np.repeat([0, -np.inf, 0], counts)
 
     def attempt(level: float) -> KKTReport:
