@@ -10,6 +10,9 @@ from pytest import approx
 from sklearn.datasets import make_classification
 
 import svm_qp as sq
+from svm_qp.backends.reduction import Reduction
+from svm_qp.backends.sensitivity import estimated_errors
+from svm_qp.qp import Checker, Point
 
 
 def rolled(points):
@@ -125,6 +128,16 @@ def test_an_intercept_that_rounding_moves_gets_more_digits_or_is_refused(monkeyp
     monkeypatch.setattr("svm_qp.backends.source.MAX_EXACT", 0)
     with pytest.raises(sq.NotConvergedError, match="optimal b"):
         problem.solve()
+
+
+@pytest.mark.parametrize(("stray", "play"), [(0, 0), (1e-12, 2 * 0.8)])
+def test_a_multiplier_lost_in_the_sums_does_not_pin_b(stray, play):
+    """With both α at C, w = 0.2 and any |b| ≤ 0.8 is optimal. A stray error frees one of them."""
+    qp = sq.WolfeDual([[-1], [1]], [-1, 1], C=0.1).qp
+    checker = Checker(qp, 1e-8)
+    report = checker(Point(np.array([0.1, 0.1 - stray]), y=np.array([0.8])))
+    assert report.ok
+    assert estimated_errors(Reduction(checker), report, precise=True).b == approx(play, abs=1e-9)
 
 
 def test_a_w_that_moves_no_score_is_still_right():

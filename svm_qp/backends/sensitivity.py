@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svm_qp.backends.reduction import Reduction
 from svm_qp.backends.source import is_small
 from svm_qp.base.arrays import EPS, TINY, Array
 from svm_qp.kernels import Features
@@ -50,12 +51,15 @@ class Errors(NamedTuple):
         ]
 
 
-def estimated_errors(view: DualView, report: KKTReport, precise: bool) -> Errors:
+def estimated_errors(view: Reduction, report: KKTReport, precise: bool) -> Errors:
     """The estimates at the report's point. Those of b and w are made only for a `precise` solve."""
     if not isinstance(view.vectors.points, Features):
-        return _under_a_kernel(view, report, precise)
-    # Here only exact arithmetic could help. On a large problem, `native.refine` adds the digits.
-    return _with_explicit_points(view, report) if precise and is_small(view.qp) else Errors()
+        errors = _under_a_kernel(view, report, precise)
+    elif precise and is_small(view.qp):
+        errors = _with_explicit_points(view, report)
+    else:  # only exact arithmetic could help; on a large problem, `native.refine` adds the digits
+        return Errors()
+    return errors._replace(b=max(errors.b, _play_in_b(view, report))) if precise else errors
 
 
 def too_few_digits(report: KKTReport) -> list[Finding]:
@@ -90,6 +94,24 @@ def _with_explicit_points(view: DualView, report: KKTReport) -> Errors:
     error += np.linalg.norm(w - summed) + EPS * (vectors.lengths @ np.abs(alpha))
     in_scores = error * np.max(vectors.lengths / np.maximum(view.margin(y), np.abs(scores)))
     return Errors(0.0, b, max(error / (np.linalg.norm(w) + TINY), in_scores))
+
+
+def _play_in_b(view: Reduction, report: KKTReport) -> float:
+    """The relative width of b's interval, if all that closes it is multipliers barely off a bound.
+
+    A free multiplier pins b. One that is nearer to a bound than the sums Aα are right may not be
+    free at all.
+    """
+    alpha, y, _ = view.read(report.point)
+    doubt = np.abs(view.A @ alpha - view.total).max(initial=0) + EPS * np.abs(alpha).sum()
+    above, below = alpha - view.lb, view.ub - alpha
+    if not len(y) or not 0 < np.minimum(above, below).max() <= doubt:
+        return 0.0
+    problem, state = view.problem, view.state(report.point, (above <= below, above > below))
+    # So small a change in its own multiplier is enough to let a far-off row give way.
+    give = doubt * problem.points.lengths**2 * np.where(state.beta > problem.lower, -1, 1)
+    low, high = problem.interval(state.beta, problem.p + problem.scores(state.u) + give)
+    return float((high - low).max(initial=0) / np.abs(y).max(initial=view.margin(y)))
 
 
 def _face(
