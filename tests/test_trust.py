@@ -140,6 +140,16 @@ def test_a_multiplier_lost_in_the_sums_does_not_pin_b(stray, play):
     assert estimated_errors(Reduction(checker), report, precise=True).b == approx(play, abs=1e-9)
 
 
+@pytest.mark.parametrize("backend", ["cvxopt", "cvxpy"])
+def test_an_offset_in_the_targets_leaves_an_interior_point_s_objective_alone(backend):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 3)), rng.integers(-64, 64, 30) / 64
+    near, far = (
+        sq.SVRDual(X, y + offset, kernel=sq.RBF(gamma=1), C=2e6, epsilon=0) for offset in (0, 1e6)
+    )
+    assert far.solve(backend).objective == approx(near.solve().objective, rel=1e-7)
+
+
 def test_a_w_that_moves_no_score_is_still_right():
     """The classes differ by one sliver, so with every α at its cap, w = C · sliver."""
     X = np.array([[0.1, 0.2, 0.3, 0.7, 0.1, 0.2, 0.3 + 1e-15, 0.7]]).T

@@ -75,7 +75,8 @@ def _under_a_kernel(view: DualView, report: KKTReport, precise: bool) -> Errors:
     alpha, y, _ = view.read(report.point)
     terms = float(np.linalg.norm(P.distinct.collect(P.lengths * P.signs * alpha)))
     as_good_as_zero = report.tol * view.margin(y) * np.abs(alpha).sum()
-    objective = EPS * terms**2 / (max(abs(report.objective), as_good_as_zero) + TINY)
+    error = EPS * (terms**2 + _cancelled(view, alpha))
+    objective = error / (max(abs(report.objective), as_good_as_zero) + TINY)
     if not precise:
         return Errors(objective)
     rounding = EPS * P.points.value_error * terms * P.lengths
@@ -112,6 +113,14 @@ def _play_in_b(view: Reduction, report: KKTReport) -> float:
     give = doubt * problem.points.lengths**2 * np.where(state.beta > problem.lower, -1, 1)
     low, high = problem.interval(state.beta, problem.p + problem.scores(state.u) + give)
     return float((high - low).max(initial=0) / np.abs(y).max(initial=view.margin(y)))
+
+
+def _cancelled(view: DualView, alpha: Array) -> float:
+    """The terms of qᵀα that cancel within a row. At ε = 0, αᵢ and α*ᵢ can both be near C."""
+    rows, terms = view.vectors.rows, view.q * alpha
+    if rows is None:
+        return 0.0
+    return float(np.abs(terms).sum() - np.abs(np.bincount(rows, terms)).sum())
 
 
 def _face(
